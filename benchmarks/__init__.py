@@ -1,0 +1,1 @@
+"""Each stage beside a stated baseline. Run `python -m benchmarks --help`."""

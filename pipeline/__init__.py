@@ -1,0 +1,1 @@
+"""Everything that knows about the workspace: settings, stages, work cache and commands."""
