@@ -1,10 +1,14 @@
 """Settings that decide which model annotates, and how. params.yaml explains each one."""
 
+import shlex
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, HttpUrl, ValidationError, field_validator
 
+from annotation.vocabulary import INSTRUMENTS, Vocabulary, normal_name
 from features.settings import Record
+
+KEY_VARIABLE = "SHRIKE_API_KEY"
 
 
 class AnnotateSettings(Record):
@@ -20,3 +24,37 @@ class AnnotateSettings(Record):
     url: str
     constraint: Literal["auto", "vllm", "llama_cpp", "none"]
     server_command: str | None
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        """The user's instruments, or else MUSIC-AVQA's."""
+        return Vocabulary(self.instruments or INSTRUMENTS)
+
+    @field_validator("instruments")
+    @classmethod
+    def _normalise_instruments(cls, names: tuple[str, ...] | None) -> tuple[str, ...] | None:
+        return None if names is None else Vocabulary(tuple(map(normal_name, names))).instruments
+
+    @field_validator("model", "revision", "prompt", "server_command")
+    @classmethod
+    def _refuse_blank(cls, text: str | None) -> str | None:
+        if text is not None and not text.strip():
+            raise ValueError("is blank; write null for the default")
+        return text
+
+    @field_validator("server_command")
+    @classmethod
+    def _check_quoting(cls, command: str | None) -> str | None:
+        shlex.split(command or "")
+        return command
+
+    @field_validator("url")
+    @classmethod
+    def _check_url(cls, url: str) -> str:
+        try:
+            parsed = HttpUrl(url)
+        except ValidationError:
+            raise ValueError("must be an address such as http://127.0.0.1:8000/v1") from None
+        if parsed.username or parsed.password:
+            raise ValueError(f"is saved with each run, so put the secret in {KEY_VARIABLE}")
+        return url

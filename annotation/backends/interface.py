@@ -49,3 +49,11 @@ class Annotator(Protocol):
         Raises `InputError` when going on is pointless, as with a dead server.
         """
         ...
+
+
+class Answerer(Protocol):
+    """A loaded model that answers questions itself, with no scene graph."""
+
+    def answer(self, items: Iterable[tuple[Sequence[Moment], str]]) -> Iterator[Reply | Failure]:
+        """One result for each pair of a video's moments and a question, in order."""
+        ...

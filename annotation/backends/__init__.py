@@ -1,0 +1,1 @@
+"""The models that describe segments, behind one interface."""

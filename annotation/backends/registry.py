@@ -1,0 +1,165 @@
+"""From settings to an annotator: what it is, what its replies depend on, and how to load it.
+
+Only the `load_` functions import a back end, so a stage with no work pending starts quickly.
+"""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from annotation.backends.request import LanguageModel, Task
+from annotation.grammar import one_of, scene_graph_grammar
+from annotation.prompt import answer_prompt, scene_graph_prompt
+from annotation.settings import AnnotateSettings
+from features.errors import InputError
+from features.settings import Record
+
+if TYPE_CHECKING:
+    from annotation.backends.interface import Annotator, Answerer, Resources
+
+
+class Backend(NamedTuple):
+    """A back end's defaults. Raise `version` when a change to its code changes raw replies."""
+
+    version: int
+    model: str
+    revision: str | None = None
+
+
+BACKENDS = {
+    "minicpm": Backend(1, "openbmb/MiniCPM-o-2_6", "06849bfd36da94da1f5a88fa17e8ba63f08a4c4d"),
+    "transformers": Backend(1, "Qwen/Qwen2.5-Omni-7B", "ae9e1690543ffd5c0221dc27f79834d0294cba00"),
+    "server": Backend(1, "openbmb/MiniCPM-o-2_6"),
+    "zero_shot": Backend(1, "ViT-B-32-quickgelu"),
+}
+
+
+class AnnotatorInfo(Record):
+    """Who made an annotation. `prompt` is the full instruction, for models that take one."""
+
+    backend: str
+    model: str
+    revision: str | None
+    prompt: str | None
+    hears_audio: bool
+
+
+def describe(settings: AnnotateSettings) -> AnnotatorInfo:
+    """The annotator with its defaults resolved. Loads nothing and sends nothing."""
+    model = settings.model or BACKENDS[settings.backend].model
+    return AnnotatorInfo(
+        backend=settings.backend,
+        model=model,
+        revision=_revision(settings, model),
+        prompt=None if settings.backend == "zero_shot" else _annotating(settings).instruction,
+        hears_audio=settings.sound,
+    )
+
+
+def identity(settings: AnnotateSettings) -> dict[str, object]:
+    """Everything that changes the annotator's raw replies, as JSON values, for a cache key."""
+    if settings.backend == "zero_shot":
+        return _model_identity(settings) | {"instruments": list(settings.vocabulary.instruments)}
+    return _task_identity(settings, _annotating(settings))
+
+
+def answerer_identity(settings: AnnotateSettings, answers: Sequence[str]) -> dict[str, object]:
+    """As `identity`, for the replies of `load_answerer`."""
+    return _task_identity(settings, _answering(settings, answers))
+
+
+def load_annotator(settings: AnnotateSettings, resources: Resources) -> Annotator:
+    """The annotator, ready to work. Raises `InputError` if it is missing, or deaf to its sound."""
+    if settings.backend == "zero_shot":
+        from annotation.backends.zero_shot import ZeroShot
+
+        return ZeroShot(describe(settings).model, settings.vocabulary, settings.sound, resources)
+    from annotation.backends.roles import SegmentAnnotator
+
+    return SegmentAnnotator(_load(settings, resources, _annotating(settings)))
+
+
+def load_answerer(
+    settings: AnnotateSettings, resources: Resources, answers: Sequence[str]
+) -> Answerer:
+    """The annotator's model, asked to pick one of `answers` itself (the paper's Table 4)."""
+    from annotation.backends.roles import DirectAnswerer
+
+    return DirectAnswerer(_load(settings, resources, _answering(settings, answers)))
+
+
+def _load(settings: AnnotateSettings, resources: Resources, task: Task) -> LanguageModel:
+    from annotation.backends.probe import check_hearing
+
+    info = describe(settings)
+    model: LanguageModel
+    if settings.backend == "server":
+        from annotation.backends.server import ServerModel
+
+        model = ServerModel(info.model, settings, task, resources)
+    elif settings.backend == "minicpm":
+        from annotation.backends.minicpm import load_minicpm
+
+        model = load_minicpm(info.model, info.revision, task, resources)
+    else:
+        from annotation.backends.native import load_native
+
+        model = load_native(info.model, info.revision, task, resources)
+    if task.sound:
+        check_hearing(model, info.model)
+    return model
+
+
+def _annotating(settings: AnnotateSettings) -> Task:
+    vocabulary, cap, sound = settings.vocabulary, settings.max_triplets, settings.sound
+    instruction = settings.prompt or scene_graph_prompt(vocabulary, cap, sound)
+    return Task(instruction, scene_graph_grammar(vocabulary, cap), sound)
+
+
+def _answering(settings: AnnotateSettings, answers: Sequence[str]) -> Task:
+    if settings.backend == "zero_shot":
+        raise InputError(
+            "The zero_shot annotator cannot read questions. "
+            "Set annotate.backend to minicpm, transformers or server."
+        )
+    if not answers:
+        raise InputError("There are no answers to choose from. Give training questions with some.")
+    choices = sorted(set(answers))
+    return Task(answer_prompt(choices, settings.sound), one_of(choices), settings.sound)
+
+
+def _revision(settings: AnnotateSettings, model: str) -> str | None:
+    backend = BACKENDS[settings.backend]
+    if backend.revision is None:
+        # A server cannot be asked. A user who swaps its weights says so with this setting.
+        return settings.revision
+    if Path(model).expanduser().is_dir():
+        return None
+    return settings.revision or (backend.revision if model == backend.model else "main")
+
+
+def _task_identity(settings: AnnotateSettings, task: Task) -> dict[str, object]:
+    return _model_identity(settings) | {
+        "prompt": task.instruction,
+        "grammar": task.grammar.regex,
+        "constraint": settings.constraint if settings.backend == "server" else None,
+    }
+
+
+def _model_identity(settings: AnnotateSettings) -> dict[str, object]:
+    info = describe(settings)
+    folder = Path(info.model).expanduser()
+    return info.model_dump(exclude={"prompt"}) | {
+        "version": BACKENDS[settings.backend].version,
+        "files": _fingerprint(folder) if folder.is_dir() else None,
+    }
+
+
+def _fingerprint(folder: Path) -> str:
+    """A digest of names, sizes and times: reading 17 GB of weights at each start is too slow."""
+    files = sorted(path for path in folder.iterdir() if path.is_file())
+    facts = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files]
+    return hashlib.sha256(repr(facts).encode()).hexdigest()
