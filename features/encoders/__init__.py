@@ -1,0 +1,1 @@
+"""The frozen networks: CLIP for pictures and questions, VGGish or log-mel for sound."""

@@ -1,0 +1,82 @@
+"""The feature file: one video's arrays, and in its metadata how they were made."""
+
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import ValidationError
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from features.errors import InputError
+from features.settings import Fit, Record
+
+# One entry holds all the metadata: safetensors writes several in an order that varies by run.
+METADATA_ENTRY = "shrike"
+
+
+class VideoFeatures(NamedTuple):
+    """One row a step."""
+
+    visual: NDArray[np.float16]  # [T, C]
+    tokens: NDArray[np.float16]  # [T, M, D]
+    centres: NDArray[np.float16]  # [T, M, 2]
+    areas: NDArray[np.float16]  # [T, M]
+    audio: NDArray[np.float16]  # [T, A]
+    loudness: NDArray[np.float16]  # [T], in decibels of full scale
+
+
+class Recipe(Record):
+    """What must be the same for two videos' features to be comparable.
+
+    Imported features have `imported` for their encoders, which are not known.
+    """
+
+    vision: str
+    pretrained: str
+    fit: Fit | None
+    tokens: int
+    audio: str
+    audio_weights: str | None  # the digest of a local file; None for the published weights
+    steps: int
+    segments: int
+
+    def differences(self, other: "Recipe") -> str:
+        """Where the two differ, in words; empty if they do not."""
+        pairs = ((name, ours, getattr(other, name)) for name, ours in self)
+        return ", ".join(f"{name} {a} against {b}" for name, a, b in pairs if a != b)
+
+
+class FeatureHeader(Record):
+    """A feature file's metadata. Precision and device are recorded, but are no mismatch."""
+
+    format_version: Literal[1] = 1
+    key: str  # of the work cache
+    recipe: Recipe
+    precision: str
+    device: str
+
+
+def features_to_bytes(features: VideoFeatures, header: FeatureHeader) -> bytes:
+    """The contents of a feature file."""
+    return save(features._asdict(), {METADATA_ENTRY: header.model_dump_json()})
+
+
+def read_header(path: Path) -> tuple[FeatureHeader, dict[str, list[int]]]:
+    """A file's metadata and the shape of each array, without reading the arrays."""
+    try:
+        with safe_open(path, "np") as file:
+            header = FeatureHeader.model_validate_json((file.metadata() or {})[METADATA_ENTRY])
+            return header, {name: file.get_slice(name).get_shape() for name in VideoFeatures._fields}
+    except (SafetensorError, KeyError, ValidationError) as error:
+        raise InputError(
+            f"{path} is damaged, or is no feature file that this version can read. "
+            "Run `dvc repro extract` to make it again."
+        ) from error
+
+
+def read_features(path: Path) -> VideoFeatures:
+    """A file's arrays."""
+    with safe_open(path, "np") as file:
+        return VideoFeatures(*map(file.get_tensor, VideoFeatures._fields))
