@@ -1,0 +1,37 @@
+"""Make the stored clip of a video file."""
+
+from pathlib import Path
+
+import numpy as np
+
+from features.settings import Sampling
+from features.video.extent import measure_extent
+from features.video.frames import frames_at
+from features.video.picture import display_pictures
+from features.video.sound import sound_at
+from features.video.stored import PICTURE_AREA, write_clip
+from features.video.timeline import SAMPLE_RATE, ClipInfo, segment_steps, step_seconds
+
+VERSION = 1  # raise it when the same file and settings would give another clip
+
+
+def make_clip(path: Path, sampling: Sampling) -> tuple[ClipInfo, bytes]:
+    """Decode a video once, on one thread, into the bytes of its stored clip.
+
+    The step for second t holds the frame on screen at t + 0.5 and the sound of [t, t + 1). The
+    bytes depend on the file's content alone. Raises `UnreadableVideo` for any bad file.
+    """
+    extent = measure_extent(path)
+    seconds = step_seconds(extent.seconds, sampling.steps)
+    starts = [extent.start + second for second in seconds]
+    frames = frames_at(path, [start + 0.5 for start in starts])
+    sound = sound_at(path, starts, SAMPLE_RATE)
+    info = ClipInfo(
+        source_seconds=extent.seconds,
+        seconds=tuple(seconds),
+        segments=tuple(segment_steps(len(seconds), sampling.segments)),
+        has_sound=extent.has_sound,
+    )
+    if sound is None:
+        sound = np.zeros((len(seconds), SAMPLE_RATE), np.float32)
+    return info, write_clip(display_pictures(frames, extent.pixel_aspect, PICTURE_AREA), sound)

@@ -1,0 +1,79 @@
+"""Measure when a video starts and ends from its packets, since headers are often wrong."""
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+
+import av
+
+from features.errors import UnreadableVideo
+from features.video.packets import INDEXED, read_packets, stamp, tick
+from features.video.source import Source, open_source
+
+MAX_HOURS = 24
+LONG = 120  # seconds; from here on only the end of an indexed file is read
+
+
+@dataclass(frozen=True)
+class Extent:
+    """The first start and the last end of picture and sound, in seconds of the file's clock."""
+
+    start: float
+    end: float
+    has_sound: bool
+    pixel_aspect: Fraction
+
+    @property
+    def seconds(self) -> int:
+        return max(1, round(self.end - self.start))
+
+
+def measure_extent(path: Path) -> Extent:
+    """Find the extent without decoding. Raises `UnreadableVideo` for a file past the limits."""
+    with open_source(path) as source:
+        declared = (source.container.duration or 0) / av.time_base
+        if source.format not in INDEXED or declared < LONG:
+            return _scan(source)
+        try:
+            source.container.seek(int(1e9 / tick(source.video)), stream=source.video)
+            return _scan(source)
+        except (av.FFmpegError, UnreadableVideo):
+            pass  # perhaps only the index is at fault
+    with open_source(path) as source:
+        return _scan(source)
+
+
+def _scan(source: Source) -> Extent:
+    streams = [source.video, source.audio] if source.audio else [source.video]
+    ticks = {stream.index: tick(stream) for stream in streams}
+    # A stream's own start leaves out the encoder's priming, which its first packet includes.
+    starts = [s.start_time * tick(s) for s in streams if s.start_time is not None]
+    start, end = min(starts, default=None), -math.inf
+    pictures = sounds = position = 0
+    for packet in read_packets(source, *streams):
+        if packet.is_discard:
+            continue
+        index = packet.stream_index
+        time = stamp(packet) * ticks[index]
+        start = time if start is None else start
+        end = max(end, time + (packet.duration or 0) * ticks[index])
+        if end - start > MAX_HOURS * 3600:
+            raise UnreadableVideo(f"the video is over the limit of {MAX_HOURS} hours; split it")
+        pictures += index == source.video.index
+        sounds += index != source.video.index
+        position = max(position, (packet.pos or 0) + packet.size)
+
+    if start is None or not pictures:
+        raise UnreadableVideo("the file has no picture: its video stream is empty")
+    if source.format == "gif" and pictures == 1:
+        raise UnreadableVideo("it is a still picture, not a video")
+    # A downloader that reserves the whole size first leaves zeros, at which reading stops.
+    declared = (source.container.duration or 0) / av.time_base
+    if max(end, end - start) < declared - 1 and position < 0.9 * (source.container.size or 0):
+        raise UnreadableVideo(
+            f"the file is truncated or damaged: only {end - start:.0f} of its {declared:.0f} "
+            "seconds can be read; download or copy it again"
+        )
+    has_sound = source.audio is not None and (sounds > 0 or bool(source.audio.frames))
+    return Extent(start, end, has_sound, source.video.sample_aspect_ratio or Fraction(1))

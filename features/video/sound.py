@@ -1,0 +1,143 @@
+"""Read chosen seconds of a video's sound, placed by timestamp, as one channel."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import av
+import numpy as np
+import soxr
+from numpy.typing import NDArray
+
+from features.errors import UnreadableVideo
+from features.video.packets import Packet, plan_seeks, read_packets, stamp, tick
+from features.video.source import Source, open_source
+
+WARM_UP = 0.5  # seconds decoded before a wanted second, for the decoder's and resampler's memory
+RUN_OUT = 0.1  # and after it, for the resampler's look-ahead
+JITTER = 0.03  # seconds; timestamps are rounded, so only a larger step is a gap or an overlap
+MAX_LOST = 0.1  # the share of packets that may be damaged, and count as silence
+
+
+def sound_at(path: Path, starts: Sequence[float], rate: int) -> NDArray[np.float32] | None:
+    """The second from each of the ascending `starts` (the file's clock), as [len(starts), rate].
+
+    Channels are averaged and gaps are silence. None if the video has no sound.
+    """
+    with open_source(path) as source:
+        if source.audio is None:
+            return None
+        track = Track(starts, rate)
+        good = bad = 0
+        for packet in _packets_near(source, source.audio, starts):
+            try:
+                frames = source.audio.decode(packet)
+            except av.FFmpegError:
+                bad += 1
+                continue
+            good += 1
+            for frame in frames:
+                track.add(frame, None if frame.pts is None else frame.pts * tick(source.audio))
+        if bad > max(2, MAX_LOST * (good + bad)):
+            raise UnreadableVideo("the sound is damaged or encrypted")
+        return track.finish()
+
+
+def _packets_near(
+    source: Source, audio: av.AudioStream, starts: Sequence[float]
+) -> Iterator[Packet]:
+    unit = tick(audio)
+    for place, stretch in plan_seeks(source, starts):
+        if not stretch:
+            continue
+        if place is not None:
+            source.container.seek(place, stream=source.video)
+        waiting, before = deque(stretch), None
+        for packet in read_packets(source, audio):
+            time = stamp(packet) * unit
+            while waiting and time > waiting[0] + 1 + RUN_OUT:
+                waiting.popleft()
+            # The last packet before the warm-up is decoded too: it may be long enough to matter.
+            if waiting and time < waiting[0] - WARM_UP:
+                before = packet
+                continue
+            if before is not None:
+                yield before
+                before = None
+            if not waiting:
+                break
+            yield packet
+        if before is not None:
+            yield before
+
+
+class Track:
+    """Resamples each unbroken run of frames, and keeps what falls in the wanted seconds."""
+
+    def __init__(self, starts: Sequence[float], rate: int) -> None:
+        self._origin, self._rate = starts[0], rate
+        self._starts = np.rint((np.array(starts) - self._origin) * rate).astype(int)
+        self._sound = np.zeros((len(starts), rate), np.float32)
+        self._run: Run | None = None
+
+    def add(self, frame: av.AudioFrame, time: float | None) -> None:
+        run = self._run
+        time = time if time is not None else run.end if run else self._origin
+        if run is None or not run.continues(frame, time):
+            self._end_run()
+            run = self._run = Run(frame, time, self._rate)
+        if run.add(frame) >= frame.sample_rate:
+            self._place(run, last=False)
+
+    def finish(self) -> NDArray[np.float32]:
+        self._end_run()
+        return np.nan_to_num(self._sound, copy=False)
+
+    def _end_run(self) -> None:
+        if self._run is not None:
+            self._place(self._run, last=True)
+
+    def _place(self, run: "Run", last: bool) -> None:
+        at = round((run.start - self._origin) * self._rate) + run.given
+        samples = run.take(last)
+        end = at + len(samples)
+        for row in np.flatnonzero((self._starts < end) & (self._starts + self._rate > at)):
+            start = self._starts[row]
+            low, high = max(at, start), min(end, start + self._rate)
+            self._sound[row, low - start : high - start] = samples[low - at : high - at]
+
+
+class Run:
+    """Frames of one format that follow each other without a gap."""
+
+    def __init__(self, first: av.AudioFrame, start: float, rate: int) -> None:
+        self.start = self.end = start
+        self.given = 0  # samples returned so far
+        self._kind = self._kind_of(first)
+        self._queue = av.AudioFifo()
+        self._to_float = av.AudioResampler("fltp")
+        self._resampler = soxr.ResampleStream(first.sample_rate, rate, 1, "float32")
+
+    def continues(self, frame: av.AudioFrame, time: float) -> bool:
+        return abs(time - self.end) <= JITTER and self._kind_of(frame) == self._kind
+
+    def add(self, frame: av.AudioFrame) -> int:
+        """Queue a frame, and return how many samples wait."""
+        frame.pts = None  # the queue would refuse rounded timestamps
+        self._queue.write(frame)
+        self.end += frame.samples / frame.sample_rate
+        return self._queue.samples
+
+    def take(self, last: bool) -> NDArray[np.float32]:
+        """The queued sound, averaged and resampled. FFmpeg's own mix-down would be 3 dB louder."""
+        queued = self._queue.read()
+        parts = [] if queued is None else self._to_float.resample(queued)
+        mono = [part.to_ndarray().mean(axis=0, dtype=np.float32) for part in parts]
+        joined = np.concatenate([np.zeros(0, np.float32), *mono])
+        samples: NDArray[np.float32] = self._resampler.resample_chunk(joined, last=last)
+        self.given += len(samples)
+        return samples
+
+    @staticmethod
+    def _kind_of(frame: av.AudioFrame) -> tuple[int, str, str]:
+        return frame.sample_rate, frame.format.name, frame.layout.name
