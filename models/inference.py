@@ -1,0 +1,88 @@
+"""Answer many questions, watching each video once."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+import torch
+from torch import Tensor
+
+from models.answerer import Answerer, Watched
+from models.batches import Samples, Triplets, Videos
+from models.graph_decoder import GraphDecoder
+from models.runtime import Runtime
+from models.tables import Table, TextTable, decode_triplets
+
+Rows = TypeVar("Rows", Watched, Triplets)
+
+BATCH = {"cuda": 256, "other": 16}
+NEAR_TIE = 0.15  # between the two best logits; several times what bf16 moves them by
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """The features that `Samples` point into."""
+
+    videos: Table[Videos]
+    segments: Table[Videos]
+    texts: TextTable
+
+
+@torch.no_grad()
+def answer_logits(
+    network: Answerer,
+    corpus: Corpus,
+    triplets: Table[Triplets] | None,
+    samples: Samples,
+    runtime: Runtime,
+) -> Tensor:
+    """Logits `[N, answers]` on the CPU, in the order of `samples`."""
+    network.eval()
+    size = BATCH.get(runtime.device.type, BATCH["other"])
+    order, logits = [], []
+    for videos, asked, places in _by_video(samples.video, size):
+        relations = triplets(videos) if triplets else None
+        with runtime.autocast():
+            watched = network.watch(corpus.videos(videos))
+            for rows, place in zip(asked.split(2 * size), places.split(2 * size), strict=True):
+                place = place.to(runtime.device, non_blocking=True)
+                questions = corpus.texts(samples.text[rows])
+                chosen = _take(relations, place) if relations else None
+                logits.append(network.answer(_take(watched, place), questions, chosen).logits)
+        order.append(asked)
+    return torch.cat(logits).cpu()[torch.cat(order).argsort()]
+
+
+def predict(
+    network: Answerer,
+    decoder: GraphDecoder | None,
+    corpus: Corpus,
+    samples: Samples,
+    runtime: Runtime,
+) -> Tensor:
+    """Each answer's probability, `[N, answers]`.
+
+    Near ties are worked out again in fp32, so that the answer given does not hang on the rounding
+    of half precision, which differs with the machine and the batch.
+    """
+    triplets = decode_triplets(decoder, corpus.segments, runtime) if decoder else None
+    logits = answer_logits(network, corpus, triplets, samples, runtime)
+    probabilities = logits.softmax(dim=-1)
+    if runtime.half:
+        near = (logits > logits.amax(dim=-1, keepdim=True) - NEAR_TIE).sum(dim=-1) > 1
+        if near.any():
+            ties = Samples(*(column[near] for column in samples))
+            probabilities[near] = predict(network, decoder, corpus, ties, replace(runtime, half=False))
+    return probabilities
+
+
+def _by_video(video: Tensor, size: int) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+    """Batches of distinct videos, the samples about them, and each sample's place in the batch."""
+    distinct, places, counts = video.unique(return_inverse=True, return_counts=True)
+    samples = places.argsort(stable=True).split([int(part.sum()) for part in counts.split(size)])
+    for videos, asked in zip(distinct.split(size), samples, strict=True):
+        yield videos, asked, places[asked] % size
+
+
+def _take(batch: Rows, places: Tensor) -> Rows:
+    return type(batch)(*(column.index_select(0, places) for column in batch))

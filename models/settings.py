@@ -1,0 +1,103 @@
+"""Settings of the networks and their training. params.yaml explains each one.
+
+They are plain dataclasses, so that this package needs only torch and scipy.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+
+@dataclass(frozen=True)
+class _Checked:
+    __pydantic_config__: ClassVar[dict[str, str]] = {"extra": "forbid"}
+
+    def _positive(self, *names: str) -> None:
+        for name in names:
+            if not 0 < getattr(self, name) < math.inf:
+                raise ValueError(f"{name} must be above zero")
+
+
+@dataclass(frozen=True)
+class ModelSettings(_Checked):
+    """What both networks share."""
+
+    width: int
+    heads: int
+    dropout: float
+    scene_graph: bool
+    picture: bool
+    sound: bool
+    token_geometry: bool
+    loudness: bool
+    time_encoding: bool
+    standardise: bool
+
+    def __post_init__(self) -> None:
+        self._positive("width", "heads")
+        if self.width % self.heads:
+            raise ValueError(f"width ({self.width}) must be a multiple of heads ({self.heads})")
+        if not 0 <= self.dropout < 1:
+            raise ValueError("dropout must be at least 0 and below 1")
+
+
+@dataclass(frozen=True)
+class Schedule(_Checked):
+    """How a network is fitted."""
+
+    epochs: int
+    batch_size: int
+    learning_rate: float
+    decay: Literal["step", "cosine"]
+    decay_every: int
+    precision: Literal["auto", "fp32", "bf16"]
+    seed: int
+
+    def __post_init__(self) -> None:
+        self._positive("epochs", "batch_size", "learning_rate", "decay_every")
+        if not 0 <= self.seed < 2**32:
+            raise ValueError("seed must be from 0 to 2**32 - 1")
+
+
+@dataclass(frozen=True)
+class GraphSettings(Schedule):
+    """Stage 1: the scene-graph decoder."""
+
+    queries: int
+    layers: int
+    none_weight: float
+    shuffle: bool
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._positive("queries", "layers", "none_weight")
+
+
+@dataclass(frozen=True)
+class AnswerSettings(Schedule):
+    """Stage 2: the answering network."""
+
+    top_k: int
+    experts: int
+    expert: Literal["kan", "mlp", "wide_mlp"]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._positive("top_k", "experts")
+
+
+@dataclass(frozen=True)
+class VideoWidths:
+    """The widths of a step's features, which the encoders decide."""
+
+    visual: int
+    token: int
+    audio: int
+
+
+@dataclass(frozen=True)
+class TextWidths:
+    """The widths of a question's features."""
+
+    sentence: int
+    word: int

@@ -1,0 +1,71 @@
+"""Stage 2: fit the answering network, with the decoder frozen."""
+
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from models.answerer import Answerer
+from models.batches import Questions, Samples, Triplets, Videos
+from models.graph_decoder import GraphDecoder
+from models.inference import Corpus, answer_logits
+from models.runtime import Runtime
+from models.tables import Held, decode_triplets, hold_if_it_fits
+from models.training.checkpoint import Metrics
+
+DECODED_AT_ONCE = {"cuda": 64, "other": 4}
+
+
+class AnswerTask:
+    """No step runs a frozen network: the decoder sees each video once, when it is first drawn."""
+
+    static = True
+
+    def __init__(
+        self,
+        network: Answerer,
+        decoder: GraphDecoder | None,
+        corpus: Corpus,
+        train: Samples,
+        val: Samples,
+        runtime: Runtime,
+    ) -> None:
+        self.network, self.size = network.to(runtime.device), len(train.video)
+        self._runtime = runtime
+        videos = int(torch.cat([train.video, val.video]).max()) + 1
+        self._triplets = None
+        if decoder:
+            decode = decode_triplets(decoder.to(runtime.device), corpus.segments, runtime)
+            group = DECODED_AT_ONCE.get(runtime.device.type, DECODED_AT_ONCE["other"])
+            self._triplets = Held(decode, videos, group)
+
+        used, text = torch.cat([train.text, val.text]).unique(return_inverse=True)
+        self._train = train._replace(text=text[: self.size])
+        self._val = val._replace(text=text[self.size :])
+        self._corpus = replace(
+            corpus, videos=hold_if_it_fits(corpus.videos, videos), texts=corpus.texts.subset(used)
+        )
+        network.inputs.calibrate(self._corpus.videos, train.video.unique())
+
+    def batch(self, rows: Tensor) -> tuple[Videos, Questions, Triplets | None, Tensor]:
+        video, text, answer = (column[rows] for column in self._train)
+        return (
+            self._corpus.videos(video),
+            self._corpus.texts(text),
+            self._triplets(video) if self._triplets else None,
+            answer.to(self._runtime.device, non_blocking=True),
+        )
+
+    def loss(self, *batch: Any) -> Tensor:
+        *inputs, answers = batch
+        return F.cross_entropy(self.network(*inputs).logits, answers)
+
+    def validate(self) -> tuple[float, Metrics]:
+        if not len(self._val.video):
+            return 0.0, {}
+        logits = answer_logits(self.network, self._corpus, self._triplets, self._val, self._runtime)
+        accuracy = 100 * (logits.argmax(dim=-1) == self._val.answer).double().mean().item()
+        loss = F.cross_entropy(logits, self._val.answer, ignore_index=-1).nan_to_num().item()
+        return accuracy, {"val_loss": loss, "accuracy": accuracy}

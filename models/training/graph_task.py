@@ -1,0 +1,70 @@
+"""Stage 1: fit the scene-graph decoder to the annotations."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from models.batches import Videos
+from models.graph_decoder import GraphDecoder
+from models.graph_loss import GraphTargets, count_hits, hungarian_loss
+from models.runtime import Runtime
+from models.settings import GraphSettings
+from models.tables import Table
+from models.training.checkpoint import Metrics
+
+
+class GraphTask:
+    """The first `size` rows of `segments` and `targets` train; the others validate."""
+
+    static = False  # The matching runs on the CPU.
+
+    def __init__(
+        self,
+        network: GraphDecoder,
+        settings: GraphSettings,
+        segments: Table[Videos],
+        targets: GraphTargets,
+        size: int,
+        runtime: Runtime,
+    ) -> None:
+        self.network, self.size = network.to(runtime.device), size
+        self._settings, self._segments, self._runtime = settings, segments, runtime
+        order = torch.arange(len(targets.mask))
+        if settings.shuffle:
+            seeded = torch.Generator().manual_seed(settings.seed)
+            order[:size] = torch.randperm(size, generator=seeded)
+            order[size:] = size + torch.randperm(len(order) - size, generator=seeded)
+        self._targets = GraphTargets(*(part[order].to(runtime.device) for part in targets))
+        self._held_out = torch.arange(size, len(order))
+        network.inputs.calibrate(segments, torch.arange(size))
+
+    def batch(self, rows: Tensor) -> tuple[Videos, GraphTargets]:
+        videos = self._segments(rows)
+        triplets, mask = (part[rows.to(part.device, non_blocking=True)] for part in self._targets)
+        return videos, GraphTargets(triplets, mask & videos.mask)
+
+    def loss(self, *batch: Any) -> Tensor:
+        videos, targets = batch
+        logits = self.network.classify(self.network(videos))
+        return hungarian_loss(logits, targets, self._settings.none_weight)
+
+    @torch.no_grad()
+    def validate(self) -> tuple[float, Metrics]:
+        if not len(self._held_out):
+            return 0.0, {}
+        self.network.eval()
+        losses, counts = [], []
+        for rows in self._held_out.split(self._settings.batch_size):
+            videos, targets = self.batch(rows)
+            with self._runtime.autocast():
+                logits = self.network.classify(self.network(videos))
+            losses.append(hungarian_loss(logits, targets, self._settings.none_weight) * len(rows))
+            counts.append(count_hits(logits.best(), targets))
+        loss = torch.stack(losses).sum().item() / len(self._held_out)
+        right, made, annotated = torch.stack(counts).sum(dim=0).tolist()
+        return -loss, {
+            "val_loss": loss,
+            "precision": 100 * right / max(made, 1),
+            "recall": 100 * right / max(annotated, 1),
+        }

@@ -1,0 +1,106 @@
+"""The training loop that every network here is fitted with."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from models.runtime import Runtime
+from models.settings import Schedule
+from models.training.checkpoint import Metrics, Progress, load_checkpoint, save_checkpoint
+from models.training.step import Stepper, should_compile
+
+WARM_UP_SHARE = 0.05  # of the steps, under cosine decay
+CHECKPOINT_SHARE = 0.1  # of the time, at most
+
+
+class Diverged(ArithmeticError):
+    """The loss is no longer a number."""
+
+
+class Task(Protocol):
+    """A network, its data and its loss."""
+
+    size: int  # of the training set
+    static: bool  # the loss stays on the device, and full batches have one shape
+
+    @property
+    def network(self) -> nn.Module: ...
+
+    def batch(self, rows: Tensor) -> tuple[Any, ...]:
+        """The arguments of `loss` for these rows of the training set."""
+
+    def loss(self, *batch: Any) -> Tensor: ...
+
+    def validate(self) -> tuple[float, Metrics]:
+        """A score, higher for a better network, and figures to report."""
+
+
+@dataclass(frozen=True)
+class Observer:
+    """Told of each step's number and the total, and of each epoch, restored ones too."""
+
+    step: Callable[[int, int], None] = lambda done, total: None
+    epoch: Callable[[Metrics], None] = lambda metrics: None
+
+
+def learning_rate(schedule: Schedule, step: int, steps_per_epoch: int) -> float:
+    """The rate of step number `step`, counted from zero over all epochs."""
+    if schedule.decay == "step":
+        return schedule.learning_rate * 0.1 ** (step // steps_per_epoch // schedule.decay_every)
+    done = (step + 0.5) / (schedule.epochs * steps_per_epoch)
+    return schedule.learning_rate * min(done / WARM_UP_SHARE, (1 + math.cos(math.pi * done)) / 2)
+
+
+def make_stepper(task: Task, runtime: Runtime, steps: int) -> Stepper:
+    """The optimiser step for a run of `steps` steps."""
+    compiled = should_compile(runtime, steps)
+    return Stepper(task.network, task.loss, runtime, static=task.static, compiled=compiled)
+
+
+def fit(
+    task: Task, schedule: Schedule, runtime: Runtime, checkpoint: Path, observer: Observer
+) -> Progress:
+    """Train, and leave the network with its best epoch's weights, the later one on a tie.
+
+    A run goes on from `checkpoint` if there is one, and ends as an unbroken run would.
+    """
+    per_epoch = math.ceil(task.size / schedule.batch_size)
+    stepper = make_stepper(task, runtime, schedule.epochs * per_epoch)
+    progress = load_checkpoint(checkpoint, task.network, stepper.optimiser)
+    for metrics in progress.history:
+        observer.epoch(metrics)
+
+    next_save = 0.0
+    for epoch in range(len(progress.history), schedule.epochs):
+        random = np.random.default_rng([schedule.seed, epoch])
+        torch.manual_seed(random.integers(2**62))
+        batches = torch.from_numpy(random.permutation(task.size)).split(schedule.batch_size)
+        total = torch.zeros((), device=runtime.device)
+        task.network.train()
+        for step, rows in enumerate(batches, epoch * per_epoch):
+            rate = learning_rate(schedule, step, per_epoch)
+            total += stepper(task.batch(rows), rate, len(rows) == schedule.batch_size) * len(rows)
+            observer.step(step + 1, schedule.epochs * per_epoch)
+        if not total.isfinite():
+            raise Diverged(f"The loss stopped being a number in epoch {epoch + 1}.")
+
+        score, figures = task.validate()
+        progress.history.append({"train_loss": total.item() / task.size, "score": score, **figures})
+        if score >= progress.history[progress.best_epoch]["score"]:
+            progress.best_epoch = epoch
+            progress.best_weights = {k: t.clone() for k, t in task.network.state_dict().items()}
+        if (start := time.monotonic()) >= next_save and epoch + 1 < schedule.epochs:
+            save_checkpoint(checkpoint, task.network, stepper.optimiser, progress)
+            next_save = start + (time.monotonic() - start) / CHECKPOINT_SHARE
+        observer.epoch(progress.history[-1])
+
+    task.network.load_state_dict(progress.best_weights)
+    task.network.eval()
+    return progress
