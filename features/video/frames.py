@@ -11,8 +11,14 @@ from pathlib import Path
 import av
 
 from features.errors import UnreadableVideo
-from features.video.packets import Packet, plan_seeks, read_packets, stamp, tick
-from features.video.shortcuts import RESTARTABLE, SparseDecoder, Unsafe, starts_afresh
+from features.video.packets import Packet, decode_stamp, plan_seeks, read_packets, stamp, tick
+from features.video.shortcuts import (
+    RESTARTABLE,
+    SparseDecoder,
+    Unsafe,
+    nearby_groups,
+    starts_afresh,
+)
 from features.video.source import Source, check_picture_size, open_source
 
 # These store the order of decoding only, so FFmpeg's pts for reordered pictures is a guess.
@@ -26,7 +32,11 @@ def frames_at(path: Path, times: Sequence[float]) -> Iterator[av.VideoFrame]:
     Before the picture starts this is its first frame, and after it ends its last.
     """
     done = 0
-    for read in (partial(sparse_frames, seek=True), partial(sparse_frames, seek=False), all_frames):
+    for read in (
+        partial(sparse_frames, seek=True),
+        partial(sparse_frames, seek=False),
+        dense_frames,
+    ):
         with open_source(path) as source, suppress(Unsafe):
             for frame in read(source, times[done:]):
                 check_picture_size(frame.width, frame.height)
@@ -58,11 +68,15 @@ def sparse_frames(source: Source, times: Sequence[float], seek: bool) -> Iterato
         yield from SparseDecoder(video).pictures(chain([key], packets), targets)
 
 
-def all_frames(source: Source, times: Sequence[float]) -> Iterator[av.VideoFrame]:
-    """`frames_at` by decoding every frame up to the last time. Brief damage is passed over."""
+def dense_frames(source: Source, times: Sequence[float]) -> Iterator[av.VideoFrame]:
+    """`frames_at` by decoding every frame around the times. Brief damage is passed over."""
     targets = deque(to_ticks(time, source.video) for time in times)
+    packets = read_packets(source, source.video)
+    # HEVC numbers its pictures across most key frames, so a jump would need a restart.
+    if source.video.codec.canonical_name in RESTARTABLE - {"hevc"}:
+        packets = nearby_groups(source.video, packets, list(targets))
     shown, lost_since = None, None
-    for time, frame in chain(_timed_frames(source), [(math.inf, None)]):
+    for time, frame in chain(_timed_frames(source, packets), [(math.inf, None)]):
         while shown is not None and targets and targets[0] < time:
             if lost_since is not None and (targets[0] - lost_since) * tick(source.video) > MAX_LOST:
                 second = (lost_since - (source.video.start_time or 0)) * tick(source.video)
@@ -87,16 +101,18 @@ def _has_pts(source: Source) -> bool:
     return source.format not in WITHOUT_PTS or not source.video.codec_context.reorder_depth
 
 
-def _timed_frames(source: Source) -> Iterator[tuple[float, av.VideoFrame | None]]:
+def _timed_frames(
+    source: Source, packets: Iterator[Packet]
+) -> Iterator[tuple[float, av.VideoFrame | None]]:
     """Each frame in order of showing, with its time in ticks; None for a damaged packet."""
     codec = source.video.codec_context
     has_pts, latest = _has_pts(source), -math.inf
     # A frame leaves the decoder `reorder_depth` packets after the one whose turn it takes.
     turns: deque[int] = deque()
     packet: Packet | None
-    for packet in chain(read_packets(source, source.video), [None]):
+    for packet in chain(packets, [None]):
         if packet is not None:
-            turns.append(stamp(packet) if packet.dts is None else packet.dts)
+            turns.append(decode_stamp(packet))
         try:
             frames = codec.decode(packet)
         except av.FFmpegError:

@@ -13,7 +13,7 @@ Packet: TypeAlias = "av.Packet[Any]"
 INDEXED = ("mov", "matroska")  # containers in which a seek lands exactly on a known key frame
 SPLICED = ("mpegts", "mpeg")  # containers that are joined end to end, clocks and all
 SPLICE_BACK, SPLICE_FORWARD = 1.0, 10.0  # seconds; a smaller jump is jitter or a real gap
-SEEK_MARGIN = 1.0  # seconds; covers reordered pictures and the warm-up of sound decoders
+SEEK_MARGIN = 1.0  # seconds; an index may hold times of decoding, not of showing
 SEEK_GAIN = 3.0  # seconds that a seek must skip to be worth making
 
 
@@ -25,7 +25,7 @@ def tick(stream: Stream) -> float:
 def read_packets(source: Source, *streams: Stream) -> Iterator[Packet]:
     """The streams' packets from where the file stands, each with a `pts` or a `dts`."""
     if source.format in SPLICED:
-        packets = _join_splices(_stamped(source, _chosen(source)))
+        packets = _join_splices(_stamped(source, source.streams))
         indices = {stream.index for stream in streams}
         return (packet for packet in packets if packet.stream_index in indices)
     if source.format in INDEXED:
@@ -37,6 +37,11 @@ def read_packets(source: Source, *streams: Stream) -> Iterator[Packet]:
 def stamp(packet: Packet) -> int:
     """When the packet is shown, or failing that when it is decoded, in its stream's ticks."""
     return packet.pts if packet.pts is not None else packet.dts or 0
+
+
+def decode_stamp(packet: Packet) -> int:
+    """When the packet is decoded, or failing that when it is shown."""
+    return packet.dts if packet.dts is not None else packet.pts or 0
 
 
 def plan_seeks(source: Source, times: Sequence[float]) -> list[tuple[int | None, list[float]]]:
@@ -57,22 +62,15 @@ def plan_seeks(source: Source, times: Sequence[float]) -> list[tuple[int | None,
     return stretches
 
 
-def _chosen(source: Source) -> list[Stream]:
-    return [source.video, source.audio] if source.audio else [source.video]
-
-
 def _stamped(source: Source, streams: Sequence[Stream]) -> Iterator[Packet]:
     """Bare streams have no timestamps and MPEG program streams have few: count on from the last."""
     following = {stream.index: 0 for stream in streams}
     for packet in source.container.demux(*streams):
         if not packet.size:
             continue
-        dts = packet.dts
-        if dts is None and packet.pts is None:
-            dts = packet.dts = following[packet.stream_index]
-        following[packet.stream_index] = (stamp(packet) if dts is None else dts) + (
-            packet.duration or 0
-        )
+        if packet.dts is None and packet.pts is None:
+            packet.dts = following[packet.stream_index]
+        following[packet.stream_index] = decode_stamp(packet) + (packet.duration or 0)
         yield packet
 
 
@@ -83,14 +81,12 @@ def _join_splices(packets: Iterator[Packet]) -> Iterator[Packet]:
     newest = 0
     for packet in packets:
         index, unit = packet.stream_index, tick(packet.stream)
-        time = stamp(packet) if packet.dts is None else packet.dts
+        time = decode_stamp(packet)
         shift = shifts.setdefault(index, newest)
-        if not -SPLICE_BACK < (time + shift - ends.get(index, time + shift)) * unit:
-            jumped = True
-        else:
-            # A stream that only paused comes back level with the other one.
-            jumped = (time + shift - max(ends.values(), default=time)) * unit > SPLICE_FORWARD
-        if jumped:
+        back = (ends.get(index, time + shift) - time - shift) * unit
+        # Measured from either stream, because one that only paused comes back level with the other.
+        forward = (time + shift - max(ends.values(), default=time)) * unit
+        if back > SPLICE_BACK or forward > SPLICE_FORWARD:
             if shift == newest:
                 newest = max(ends.values()) - time
             shift = shifts[index] = newest

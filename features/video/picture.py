@@ -3,22 +3,19 @@
 import math
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
-from typing import Any
+from typing import cast
 
 import av
 import numpy as np
-from av.video.reformatter import (
-    ColorPrimaries,
-    ColorRange,
-    Colorspace,
-    ColorTrc,
-    Interpolation,
-    VideoReformatter,
-)
+from av.video.plane import VideoPlane
+from av.video.reformatter import ColorRange, Colorspace, Interpolation, VideoReformatter
 from numpy.typing import NDArray
 
-HDR = (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67)
-BT709_MATRIX, BT601_MATRIX = 1, 6  # a frame's `colorspace` is not numbered as `Colorspace` is
+from features.video.hdr import needs_mapping, to_bt709
+
+# From a frame's `colorspace` tag to swscale's matrix. Any other tag means BT.601, as in FFmpeg.
+MATRICES = {1: Colorspace.ITU709, 7: Colorspace.SMPTE240M, 9: Colorspace.BT2020}
+BT709_TAG, BT601_TAG = 1, 6
 
 
 def display_pictures(
@@ -56,33 +53,33 @@ class Display:
         scale = min(1.0, math.sqrt(area / (width * height)))
         self._width, self._height = (max(2, 2 * round(x * scale / 2)) for x in (width, height))
         self._orientation = orientation(first)
-        # Keeping the source's matrix saves a pass through RGB. Untagged means BT.601, as in FFmpeg.
-        hd = first.colorspace == BT709_MATRIX or _is_wide(first)
-        self._matrix = Colorspace.ITU709 if hd else Colorspace.ITU601
-        self._scaler, self._tone_mapper = VideoReformatter(), VideoReformatter()
+        # Keeping the source's matrix saves a pass through RGB.
+        self._tag = BT709_TAG if first.colorspace == BT709_TAG else BT601_TAG
+        self._blender, self._mapper, self._scaler = (VideoReformatter() for _ in range(3))
 
     def show(self, frame: av.VideoFrame) -> av.VideoFrame:
-        target: dict[str, Any] = {
-            "format": "yuv420p",
-            "dst_colorspace": self._matrix,
-            "dst_color_range": ColorRange.MPEG,
-            "threads": 1,
-        }
-        size: dict[str, Any] = {
-            "width": self._width,
-            "height": self._height,
-            "interpolation": Interpolation.BILINEAR,
-        }
-        if _is_wide(frame):
-            small = self._scaler.reformat(frame, **size, threads=1)
-            picture = self._tone_mapper.reformat(
-                small,
-                **target,
-                dst_color_trc=ColorTrc.BT709,
-                dst_color_primaries=ColorPrimaries.BT709,
+        matrix = MATRICES.get(frame.colorspace, Colorspace.ITU601)
+        if frame.interlaced_frame and frame.height > 1:  # blend the fields, or motion is combed
+            frame = self._blender.reformat(
+                frame, height=frame.height // 2, interpolation=Interpolation.AREA, threads=1
             )
-        else:
-            picture = self._scaler.reformat(frame, **size, **target)
+        if needs_mapping(frame):
+            deep = self._mapper.reformat(
+                frame, self._width, self._height, "rgb48le", matrix, threads=1
+            )
+            levels = cast("NDArray[np.uint16]", deep.to_ndarray())
+            rgb = to_bt709(levels, frame.color_trc, frame.color_primaries)
+            frame = av.VideoFrame.from_ndarray(rgb, "rgb24")
+        picture = self._scaler.reformat(
+            frame,
+            self._width,
+            self._height,
+            "yuv420p",
+            src_colorspace=matrix,
+            dst_colorspace=MATRICES.get(self._tag, Colorspace.ITU601),
+            dst_color_range=ColorRange.MPEG,
+            threads=1,
+        )
         return self._upright(picture)
 
     def _upright(self, picture: av.VideoFrame) -> av.VideoFrame:
@@ -90,18 +87,13 @@ class Display:
         transposed, rows, columns = self._orientation
         size = (self._height, self._width) if transposed else (self._width, self._height)
         upright = av.VideoFrame(*size, "yuv420p")
-        upright.colorspace = BT709_MATRIX if self._matrix == Colorspace.ITU709 else BT601_MATRIX
-        upright.color_range = ColorRange.MPEG
+        upright.colorspace, upright.color_range = self._tag, ColorRange.MPEG
         for old, new in zip(picture.planes, upright.planes, strict=True):
             pixels = _pixels(old).T if transposed else _pixels(old)
             _pixels(new)[:] = pixels[::rows, ::columns]
         return upright
 
 
-def _is_wide(frame: av.VideoFrame) -> bool:
-    return frame.color_trc in HDR
-
-
-def _pixels(plane: av.video.plane.VideoPlane) -> NDArray[np.uint8]:
-    rows = np.frombuffer(plane, np.uint8).reshape(plane.height, -1)
-    return rows[:, : plane.width]
+def _pixels(plane: VideoPlane) -> NDArray[np.uint8]:
+    """A view of the plane, without the padding of its rows."""
+    return np.frombuffer(cast(bytes, plane), np.uint8).reshape(plane.height, -1)[:, : plane.width]

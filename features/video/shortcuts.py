@@ -46,6 +46,29 @@ def starts_afresh(stream: av.VideoStream, packet: Packet) -> bool:
     return False
 
 
+def nearby_groups(
+    stream: av.VideoStream, packets: Iterator[Packet], targets: Sequence[int]
+) -> Iterator[Packet]:
+    """Leave out whole groups that are far from every target, whatever their timestamps' flaws."""
+    margin = 2 * (MAX_REORDER + 1)  # packets kept on each side; a field may be a packet
+    waiting, held = deque(targets), list[Packet]()
+    to_pass, key_at, held_bytes = margin, 0, 0
+    for packet in packets:
+        while waiting and stamp(packet) > waiting[0]:
+            waiting.popleft()
+            to_pass = margin
+        if not to_pass and len(held) - key_at >= margin and starts_afresh(stream, packet):
+            del held[:key_at]
+            key_at, held_bytes = len(held), sum(kept.size for kept in held)
+        held.append(packet)
+        held_bytes += packet.size
+        if to_pass or held_bytes > MAX_HELD_BYTES or len(held) > MAX_HELD_PACKETS:
+            yield from held
+            held.clear()
+            to_pass, key_at, held_bytes = max(0, to_pass - 1), 0, 0
+    yield from held
+
+
 class SparseDecoder:
     """Holds packets back until it is known whether a wanted picture needs them."""
 

@@ -15,6 +15,7 @@ from features.video.source import Source, open_source
 
 WARM_UP = 0.5  # seconds decoded before a wanted second, for the decoder's and resampler's memory
 RUN_OUT = 0.1  # and after it, for the resampler's look-ahead
+INTERLEAVE = 3.0  # seconds by which sound may be stored ahead of its picture
 JITTER = 0.03  # seconds; timestamps are rounded, so only a larger step is a gap or an overlap
 MAX_LOST = 0.1  # the share of packets that may be damaged, and count as silence
 
@@ -28,47 +29,47 @@ def sound_at(path: Path, starts: Sequence[float], rate: int) -> NDArray[np.float
         if source.audio is None:
             return None
         track = Track(starts, rate)
-        good = bad = 0
-        for packet in _packets_near(source, source.audio, starts):
+        audio, unit = source.audio, tick(source.audio)
+        count = damaged = 0
+        for packet in _packets_near(source, audio, starts):
+            count += 1
             try:
-                frames = source.audio.decode(packet)
+                frames = audio.decode(packet)
             except av.FFmpegError:
-                bad += 1
+                damaged += 1
                 continue
-            good += 1
             for frame in frames:
-                track.add(frame, None if frame.pts is None else frame.pts * tick(source.audio))
-        if bad > max(2, MAX_LOST * (good + bad)):
+                track.add(frame, None if frame.pts is None else frame.pts * unit)
+        if damaged > max(2, MAX_LOST * count):
             raise UnreadableVideo("the sound is damaged or encrypted")
-        return track.finish()
+        return track.finish() if count else None
 
 
 def _packets_near(
     source: Source, audio: av.AudioStream, starts: Sequence[float]
 ) -> Iterator[Packet]:
-    unit = tick(audio)
-    for place, stretch in plan_seeks(source, starts):
-        if not stretch:
+    """The packets of the wanted seconds, with enough before and after each."""
+    stretches = plan_seeks(source, [start - INTERLEAVE for start in starts])
+    places = {times[0]: place for place, times in stretches if place is not None}
+    unit, waiting, before = tick(audio), deque(starts), None
+    for packet in read_packets(source, audio):
+        packet.pts = stamp(packet)
+        time = packet.pts * unit
+        while waiting and time > waiting[0] + 1 + RUN_OUT:
+            waiting.popleft()
+        if waiting and time < waiting[0] - WARM_UP:
+            before = packet  # the last of these may be long enough to reach the wanted second
+            if (place := places.pop(waiting[0] - INTERLEAVE, None)) is not None:
+                source.container.seek(place, stream=source.video)
             continue
-        if place is not None:
-            source.container.seek(place, stream=source.video)
-        waiting, before = deque(stretch), None
-        for packet in read_packets(source, audio):
-            time = stamp(packet) * unit
-            while waiting and time > waiting[0] + 1 + RUN_OUT:
-                waiting.popleft()
-            # The last packet before the warm-up is decoded too: it may be long enough to matter.
-            if waiting and time < waiting[0] - WARM_UP:
-                before = packet
-                continue
-            if before is not None:
-                yield before
-                before = None
-            if not waiting:
-                break
-            yield packet
         if before is not None:
             yield before
+            before = None
+        yield packet
+        if not waiting:
+            return
+    if before is not None:
+        yield before
 
 
 class Track:

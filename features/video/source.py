@@ -11,7 +11,7 @@ from typing import BinaryIO, TypeVar
 
 import av
 from av.container import InputContainer
-from av.stream import Disposition
+from av.stream import Disposition, Stream
 
 from features.errors import UnreadableVideo
 from features.video.truncation import MP4_FIRST_BOXES, declared_size
@@ -39,6 +39,10 @@ class Source:
     container: InputContainer
     video: av.VideoStream
     audio: av.AudioStream | None
+
+    @property
+    def streams(self) -> list[Stream]:
+        return [self.video, self.audio] if self.audio else [self.video]
 
     @property
     def format(self) -> str:
@@ -70,7 +74,7 @@ def open_source(path: Path) -> Iterator[Source]:
             try:
                 yield _choose_streams(container)
             except av.FFmpegError as error:
-                raise UnreadableVideo(f"the file is damaged ({error.strerror})") from error
+                raise UnreadableVideo(f"the file is damaged (FFmpeg: {error.strerror})") from error
 
 
 def check_picture_size(width: int, height: int) -> None:

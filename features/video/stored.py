@@ -104,6 +104,6 @@ def _decode(container: InputContainer, steps: Sequence[int] | None) -> Clip:
         frames[row] = reformatter.reformat(picture, format="rgb24", threads=1).to_ndarray()
         for part in range(per_step):
             (samples,) = audio.decode(blocks[step * per_step + part])
-            sound[row, part] = np.frombuffer(samples.planes[0], np.int16, BLOCK)
+            sound[row, part] = samples.to_ndarray()[0]
     sound /= FULL_SCALE
     return Clip(frames, sound.reshape(len(steps), SAMPLE_RATE))

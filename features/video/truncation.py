@@ -11,6 +11,7 @@ from typing import BinaryIO
 EBML = bytes.fromhex("1a45dfa3")
 ASF_HEADER = bytes.fromhex("3026b2758e66cf11a6d900aa0062ce6c")
 ASF_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
+OGG_PAGE = b"OggS\0"
 MP4_FIRST_BOXES = {b"ftyp", b"styp", b"moov", b"mdat", b"wide", b"free", b"skip"}
 
 
@@ -28,6 +29,8 @@ def declared_size(file: BinaryIO) -> int:
         return 0 if live else int.from_bytes(head[at + 40 : at + 48], "little")
     if head.startswith(b"FLV"):
         return _flv(head)
+    if head.startswith(OGG_PAGE):
+        return _ogg(file)
     return 0
 
 
@@ -75,6 +78,16 @@ def _avi(file: BinaryIO) -> int:
             break
         end += end % 2 + 8 + length
     return end
+
+
+def _ogg(file: BinaryIO) -> int:
+    """The end of the last page. A page is under 64 KiB, and its header lists its parts' sizes."""
+    start = max(0, file.seek(0, 2) - (1 << 16))
+    before, found, page = _read(file, start, 1 << 16).rpartition(OGG_PAGE)
+    if not found:
+        return 0
+    parts = int.from_bytes(page[21:22])
+    return start + len(before) + 27 + parts + sum(page[22 : 22 + parts])
 
 
 def _flv(head: bytes) -> int:

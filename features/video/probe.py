@@ -1,4 +1,4 @@
-"""Measure when a video starts and ends from its packets, since headers are often wrong."""
+"""Learn what must be known before decoding. Length comes from packets, since headers lie."""
 
 import math
 from dataclasses import dataclass
@@ -12,16 +12,16 @@ from features.video.packets import INDEXED, read_packets, stamp, tick
 from features.video.source import Source, open_source
 
 MAX_HOURS = 24
+ROOM_FOR_INDEX = 16384  # bytes that may follow the last packet of a small file
 LONG = 120  # seconds; from here on only the end of an indexed file is read
 
 
 @dataclass(frozen=True)
-class Extent:
-    """The first start and the last end of picture and sound, in seconds of the file's clock."""
+class Probe:
+    """What a video's packets say about it. Times are in seconds of the file's own clock."""
 
-    start: float
-    end: float
-    has_sound: bool
+    start: float  # the first start of picture or sound
+    end: float  # and the last end
     pixel_aspect: Fraction
 
     @property
@@ -29,8 +29,8 @@ class Extent:
         return max(1, round(self.end - self.start))
 
 
-def measure_extent(path: Path) -> Extent:
-    """Find the extent without decoding. Raises `UnreadableVideo` for a file past the limits."""
+def probe(path: Path) -> Probe:
+    """Raises `UnreadableVideo` for a file that is too long, cut short or without pictures."""
     with open_source(path) as source:
         declared = (source.container.duration or 0) / av.time_base
         if source.format not in INDEXED or declared < LONG:
@@ -44,13 +44,13 @@ def measure_extent(path: Path) -> Extent:
         return _scan(source)
 
 
-def _scan(source: Source) -> Extent:
-    streams = [source.video, source.audio] if source.audio else [source.video]
+def _scan(source: Source) -> Probe:
+    streams = source.streams
     ticks = {stream.index: tick(stream) for stream in streams}
     # A stream's own start leaves out the encoder's priming, which its first packet includes.
     starts = [s.start_time * tick(s) for s in streams if s.start_time is not None]
     start, end = min(starts, default=None), -math.inf
-    pictures = sounds = position = 0
+    pictures = position = 0
     for packet in read_packets(source, *streams):
         if packet.is_discard:
             continue
@@ -61,19 +61,27 @@ def _scan(source: Source) -> Extent:
         if end - start > MAX_HOURS * 3600:
             raise UnreadableVideo(f"the video is over the limit of {MAX_HOURS} hours; split it")
         pictures += index == source.video.index
-        sounds += index != source.video.index
         position = max(position, (packet.pos or 0) + packet.size)
 
     if start is None or not pictures:
         raise UnreadableVideo("the file has no picture: its video stream is empty")
     if source.format == "gif" and pictures == 1:
         raise UnreadableVideo("it is a still picture, not a video")
-    # A downloader that reserves the whole size first leaves zeros, at which reading stops.
     declared = (source.container.duration or 0) / av.time_base
-    if max(end, end - start) < declared - 1 and position < 0.9 * (source.container.size or 0):
+    # Some containers declare the time of their end, and others their length.
+    if max(end, end - start) < declared - 1 and _lost_packets(source, position):
         raise UnreadableVideo(
             f"the file is truncated or damaged: only {end - start:.0f} of its {declared:.0f} "
             "seconds can be read; download or copy it again"
         )
-    has_sound = source.audio is not None and (sounds > 0 or bool(source.audio.frames))
-    return Extent(start, end, has_sound, source.video.sample_aspect_ratio or Fraction(1))
+    return Probe(start, end, source.video.sample_aspect_ratio or Fraction(1))
+
+
+def _lost_packets(source: Source, position: int) -> bool:
+    """Whether a video that ends early, at byte `position`, is at fault rather than its header."""
+    size = source.container.size or 0
+    if source.format == "mov":
+        last = source.video.index_entries[len(source.video.index_entries) - 1]
+        return last.pos + last.size > size
+    # A downloader that reserves the whole size first leaves zeros, at which reading stops.
+    return source.format == "mxf" or size - position > max(size // 10, ROOM_FOR_INDEX)
