@@ -1,6 +1,6 @@
 """Answer many questions, watching each video once."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -35,11 +35,12 @@ def answer_logits(
     triplets: Table[Triplets] | None,
     samples: Samples,
     runtime: Runtime,
+    advance: Callable[[int], None] = lambda done: None,
 ) -> Tensor:
     """Logits `[N, answers]` on the CPU, in the order of `samples`."""
     network.eval()
     size = BATCH.get(runtime.device.type, BATCH["other"])
-    order, logits = [], []
+    order, logits, done = [], [], 0
     for videos, asked, places in _by_video(samples.video, size):
         relations = triplets(videos) if triplets else None
         with runtime.autocast():
@@ -50,6 +51,7 @@ def answer_logits(
                 chosen = _take(relations, place) if relations else None
                 logits.append(network.answer(_take(watched, place), questions, chosen).logits)
         order.append(asked)
+        advance(done := done + len(asked))
     return torch.cat(logits).cpu()[torch.cat(order).argsort()]
 
 
@@ -59,6 +61,7 @@ def predict(
     corpus: Corpus,
     samples: Samples,
     runtime: Runtime,
+    advance: Callable[[int], None] = lambda done: None,
 ) -> Tensor:
     """Each answer's probability, `[N, answers]`.
 
@@ -66,7 +69,7 @@ def predict(
     of half precision, which differs with the machine and the batch.
     """
     triplets = decode_triplets(decoder, corpus.segments, runtime) if decoder else None
-    logits = answer_logits(network, corpus, triplets, samples, runtime)
+    logits = answer_logits(network, corpus, triplets, samples, runtime, advance)
     probabilities = logits.softmax(dim=-1)
     if runtime.half:
         near = (logits > logits.amax(dim=-1, keepdim=True) - NEAR_TIE).sum(dim=-1) > 1

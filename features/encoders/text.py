@@ -1,6 +1,6 @@
 """CLIP's text tower: a sentence feature and word features for each question."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -12,6 +12,14 @@ from features.encoders.block import Block
 from features.errors import InputError
 
 TEXTS_AT_ONCE = 256
+
+
+class TooLong(InputError):
+    """A text does not fit CLIP's context."""
+
+    def __init__(self, text: str, tokens: int, limit: int) -> None:
+        super().__init__(f"The question has {tokens} tokens, and CLIP reads {limit}. Shorten it.")
+        self.text = text
 
 
 class TextFeatures(NamedTuple):
@@ -34,7 +42,9 @@ class TextEncoder(nn.Module):
         self.to(device, torch.float32)
 
     @torch.inference_mode()
-    def forward(self, texts: Sequence[str]) -> TextFeatures:
+    def forward(
+        self, texts: Sequence[str], advance: Callable[[int], None] = lambda done: None
+    ) -> TextFeatures:
         """Features on the CPU. A text longer than CLIP's context is refused, not cut."""
         ids = [self._tokenize(text) for text in texts]
         sentences, words = [], []
@@ -49,13 +59,11 @@ class TextEncoder(nn.Module):
             rows = [row[: len(tokens)] for row, tokens in zip(self.norm(x), batch, strict=True)]
             sentences.append((torch.stack([row[-1] for row in rows]) @ self.projection).half().cpu())
             words.append(torch.cat(rows).half().cpu())
+            advance(start + len(batch))
         return TextFeatures(torch.cat(sentences), torch.cat(words), torch.tensor([*map(len, ids)]))
 
     def _tokenize(self, text: str) -> Tensor:
         ids = [self.tokenizer.sot_token_id, *self.tokenizer.encode(text), self.tokenizer.eot_token_id]
         if len(ids) > len(self.positions):
-            raise InputError(
-                f"The question {text[:60]!r}… has {len(ids)} tokens, and CLIP reads at most "
-                f"{len(self.positions)}. Shorten it."
-            )
+            raise TooLong(text, len(ids) - 2, len(self.positions) - 2)
         return torch.tensor(ids)

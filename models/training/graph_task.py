@@ -41,7 +41,8 @@ class GraphTask:
 
     def batch(self, rows: Tensor) -> tuple[Videos, GraphTargets]:
         videos = self._segments(rows)
-        triplets, mask = (part[rows.to(part.device, non_blocking=True)] for part in self._targets)
+        places, segments = rows.to(self._runtime.device, non_blocking=True), videos.mask.shape[1]
+        triplets, mask = (part[places, :segments] for part in self._targets)
         return videos, GraphTargets(triplets, mask & videos.mask)
 
     def loss(self, *batch: Any) -> Tensor:

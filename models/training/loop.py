@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -42,12 +42,15 @@ class Task(Protocol):
         """A score, higher for a better network, and figures to report."""
 
 
-@dataclass(frozen=True)
 class Observer:
-    """Told of each step's number and the total, and of each epoch, restored ones too."""
+    """Follows a run. This one shows nothing."""
 
-    step: Callable[[int, int], None] = lambda done, total: None
-    epoch: Callable[[Metrics], None] = lambda metrics: None
+    def steps(self, total: int, first: int) -> AbstractContextManager[Callable[[int], None]]:
+        """Gives what to call with the number of steps done. A resumed run has done `first`."""
+        return nullcontext(lambda done: None)
+
+    def epoch(self, metrics: Metrics) -> None:
+        """Told of each finished epoch, restored ones too."""
 
 
 def learning_rate(schedule: Schedule, step: int, steps_per_epoch: int) -> float:
@@ -77,30 +80,38 @@ def fit(
     for metrics in progress.history:
         observer.epoch(metrics)
 
-    next_save = 0.0
-    for epoch in range(len(progress.history), schedule.epochs):
-        random = np.random.default_rng([schedule.seed, epoch])
-        torch.manual_seed(random.integers(2**62))
-        batches = torch.from_numpy(random.permutation(task.size)).split(schedule.batch_size)
-        total = torch.zeros((), device=runtime.device)
-        task.network.train()
-        for step, rows in enumerate(batches, epoch * per_epoch):
-            rate = learning_rate(schedule, step, per_epoch)
-            total += stepper(task.batch(rows), rate, len(rows) == schedule.batch_size) * len(rows)
-            observer.step(step + 1, schedule.epochs * per_epoch)
-        if not total.isfinite():
-            raise Diverged(f"The loss stopped being a number in epoch {epoch + 1}.")
-
-        score, figures = task.validate()
-        progress.history.append({"train_loss": total.item() / task.size, "score": score, **figures})
-        if score >= progress.history[progress.best_epoch]["score"]:
-            progress.best_epoch = epoch
-            progress.best_weights = {k: t.clone() for k, t in task.network.state_dict().items()}
-        if (start := time.monotonic()) >= next_save and epoch + 1 < schedule.epochs:
-            save_checkpoint(checkpoint, task.network, stepper.optimiser, progress)
-            next_save = start + (time.monotonic() - start) / CHECKPOINT_SHARE
-        observer.epoch(progress.history[-1])
+    next_save, first = 0.0, len(progress.history)
+    with observer.steps(schedule.epochs * per_epoch, first * per_epoch) as advance:
+        for epoch in range(first, schedule.epochs):
+            loss = _train_epoch(task, schedule, stepper, epoch, advance)
+            score, figures = task.validate()
+            progress.history.append({"train_loss": loss, "score": score, **figures})
+            if score >= progress.history[progress.best_epoch]["score"]:
+                progress.best_epoch = epoch
+                progress.best_weights = {k: t.clone() for k, t in task.network.state_dict().items()}
+            if (start := time.monotonic()) >= next_save and epoch + 1 < schedule.epochs:
+                save_checkpoint(checkpoint, task.network, stepper.optimiser, progress)
+                next_save = start + (time.monotonic() - start) / CHECKPOINT_SHARE
+            observer.epoch(progress.history[-1])
 
     task.network.load_state_dict(progress.best_weights)
     task.network.eval()
     return progress
+
+
+def _train_epoch(
+    task: Task, schedule: Schedule, stepper: Stepper, epoch: int, advance: Callable[[int], None]
+) -> float:
+    """The mean loss. Reading it is the only time in an epoch that this waits for the device."""
+    random = np.random.default_rng([schedule.seed, epoch])
+    torch.manual_seed(random.integers(2**62))
+    batches = torch.from_numpy(random.permutation(task.size)).split(schedule.batch_size)
+    task.network.train()
+    total = torch.zeros(())
+    for step, rows in enumerate(batches, epoch * len(batches)):
+        rate = learning_rate(schedule, step, len(batches))
+        total = total + stepper(task.batch(rows), rate, len(rows) == schedule.batch_size) * len(rows)
+        advance(step + 1)
+    if not total.isfinite():
+        raise Diverged(f"The loss stopped being a number in epoch {epoch + 1}.")
+    return total.item() / task.size

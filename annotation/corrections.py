@@ -1,0 +1,82 @@
+"""Graphs that people, or other programs, lay over an annotator's."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from pydantic import Field
+
+from annotation.parser import check_graph
+from annotation.schema import Annotation, Segment, graphs_text
+from annotation.vocabulary import Vocabulary
+from features.errors import InputError
+from features.settings import Record
+
+
+class CorrectedSegment(Record):
+    """A segment's whole graph. With `triplets` null or `status` failed, the annotator's stands."""
+
+    second: int
+    triplets: list[list[str]] | None
+    status: Literal["ok", "failed"] = "ok"
+    # An annotation is a valid correction, so its other keys are allowed, and not read.
+    reply: object = None
+    cut_off: object = None
+    error: object = None
+    dropped: object = None
+    corrected: object = None
+
+
+class Correction(Record):
+    """Some or all of one video's segments."""
+
+    format_version: Literal[1] = 1
+    video_id: str | int | None = None
+    annotator: object = None
+    key: object = None
+    segments: list[CorrectedSegment] = Field(max_length=600)
+
+
+def correction_text(annotation: Annotation) -> str:
+    """A correction file that holds the annotation's graphs, ready for editing."""
+    segments: list[dict[str, object]] = [
+        {"second": s.second, "triplets": s.triplets if s.status == "ok" else None}
+        for s in annotation.segments
+    ]
+    return graphs_text({"format_version": 1, "video_id": annotation.video_id}, segments)
+
+
+def blank_annotation(video_id: str, seconds: Sequence[int]) -> Annotation:
+    """What a correction is laid over where no annotator has run."""
+    segments = [
+        Segment(second=s, status="failed", reply=None, error="not annotated", dropped=[], triplets=[])
+        for s in seconds
+    ]
+    return Annotation(video_id=video_id, annotator=None, segments=segments)
+
+
+def apply_correction(
+    annotation: Annotation, correction: Correction, vocabulary: Vocabulary, origin: str
+) -> Annotation:
+    """The annotation with the corrected segments replaced. Nothing is dropped: faults are errors."""
+    segments = {segment.second: segment for segment in annotation.segments}
+    seen = set()
+    for change in correction.segments:
+        place = f"{origin}, second {change.second}"
+        if change.second not in segments:
+            seconds = ", ".join(map(str, segments))
+            raise InputError(f"{place}: that is no segment. This video's are at seconds {seconds}.")
+        if change.second in seen:
+            raise InputError(f"{place}: it is listed twice. Keep one.")
+        seen.add(change.second)
+        if change.triplets is None or change.status == "failed":
+            continue
+        triplets, faults = check_graph(change.triplets, vocabulary)
+        if faults:
+            raise InputError(
+                f"{place}: {faults[0].line!r}: {faults[0].reason}. The forms are `person play|hold X`, "
+                "`X left|middle|right scene` and `X left|right|louder Y`, where X and Y are among: "
+                f"{', '.join(vocabulary.instruments)}."
+            )
+        update = {"status": "ok", "error": None, "triplets": triplets, "corrected": True}
+        segments[change.second] = segments[change.second].model_copy(update=update)
+    return annotation.model_copy(update={"segments": list(segments.values())})

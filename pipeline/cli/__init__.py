@@ -1,0 +1,1 @@
+"""The `shrike` command. Each command imports what it needs, so that all start quickly."""

@@ -1,0 +1,67 @@
+"""Commands that make a workspace and run its stages."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from features.errors import InputError
+
+
+def init(
+    folder: Annotated[Path, Argument(metavar="DIR")],
+    preset: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="paper (the default), laptop, demo or plus. Repeat to combine."),
+    ] = None,
+    videos: Annotated[
+        Path | None, Option(exists=True, file_okay=False, help="Your videos, read where they lie.")
+    ] = None,
+    questions: Annotated[
+        Path | None, Option(exists=True, help="Your question file, or a folder of them.")
+    ] = None,
+    changes: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting.")
+    ] = None,
+    demo_videos: Annotated[int, Option(min=3, help="How many videos `demo` generates.")] = 300,
+    demo_seed: Annotated[int, Option(min=0, help="The generator's seed.")] = 0,
+) -> None:
+    """Make a workspace. Given one that exists, add only what it lacks."""
+    from pipeline.monitor import Monitor
+    from pipeline.settings import parse_assignments
+    from pipeline.workspace.create import complete_workspace, create_workspace, preset_changes
+    from pipeline.workspace.paths import find_root
+
+    monitor = Monitor()
+    if not (preset or videos or questions or changes) and find_root(folder) == folder.resolve():
+        complete_workspace(folder)
+        monitor.say(f"The workspace {folder} is complete.")
+        return
+    settings = preset_changes(preset or ["paper"]) | parse_assignments(changes or [])
+    for key, path in (("data.videos", videos), ("data.questions", questions)):
+        if path and folder.resolve().is_relative_to(path.resolve()):
+            raise InputError(f"Make the workspace outside {path}, or its outputs would be read as input.")
+        if path:
+            settings[key] = str(path.absolute())
+    generates = "demo" in (preset or ()) and not {"data.videos", "data.questions"} & settings.keys()
+    workspace = create_workspace(folder, settings)
+    if generates:
+        from pipeline.demo.generate import generate
+
+        with monitor.progress("generate", demo_videos, "videos") as advance:
+            generate(workspace, demo_videos, demo_seed, advance)
+    monitor.say(f"Made the workspace {folder}.")
+    if not generates and not videos:
+        monitor.say(f"Put videos in {workspace.videos}.")
+    if not generates and not questions:
+        monitor.say(f"Put question files in {workspace.question_files}.")
+    monitor.say(f"Next: cd {shlex.quote(str(folder))} && dvc repro")
+
+
+def run(stage: Annotated[str, Argument(help="A stage of dvc.yaml.")]) -> None:
+    """Run one stage. `dvc repro` calls this, and records the result."""
+    from pipeline.stages.run import run_stage
+    from pipeline.workspace.paths import Workspace
+
+    run_stage(stage, Workspace.open())

@@ -1,0 +1,72 @@
+"""A workspace's scene graphs: the annotations, with the corrections laid over them."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from annotation.corrections import Correction, apply_correction, blank_annotation
+from annotation.schema import Annotation
+from features.errors import InputError
+from features.video.timeline import segment_steps
+from pipeline.data.records import read_record
+from pipeline.data.videos import Ids, ids_in, loose_id, video_id
+from pipeline.workspace.paths import Workspace
+
+
+def graph_files(folder: Path) -> list[Path]:
+    """The visible JSON files in a folder that a person keeps."""
+    paths = folder.iterdir() if folder.is_dir() else ()
+    return sorted(p for p in paths if p.suffix.lower() == ".json" and not p.name.startswith("."))
+
+
+class Graphs:
+    """Reads one video at a time."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._annotated = set(ids_in(workspace.artifact("annotations"), ".json"))
+        # Imported features may have no annotation, and still take graphs that were made elsewhere.
+        self.ids = Ids({*self._annotated, *ids_in(workspace.artifact("features"), ".safetensors")})
+        self.corrections: dict[str, Path] = {}
+        self.strays: list[Path] = []  # corrections of videos that are not here
+        for path in graph_files(workspace.corrections):
+            if (id := self.ids.find(video_id(path))) is None:
+                self.strays.append(path)
+            elif (twin := self.corrections.setdefault(id, path)) != path:
+                raise InputError(f"{twin} and {path} both correct {id}. Keep one.")
+
+    def __iter__(self) -> Iterator[Annotation]:
+        """Every video that has graphs, corrected."""
+        return map(self.read, sorted({*self._annotated, *self.corrections}))
+
+    def __contains__(self, id: str) -> bool:
+        return id in self._annotated or id in self.corrections
+
+    def find(self, typed: str) -> str:
+        """The id that a user means."""
+        if (id := self.ids.find(typed)) is None:
+            hint = "`shrike inspect` lists some" if self._annotated else "run `dvc repro annotate`"
+            raise InputError(f"Among the annotations {self.ids.why_not(typed)}; {hint}.")
+        return id
+
+    def read(self, id: str) -> Annotation:
+        """A video's graphs as training sees them."""
+        annotation = self.uncorrected(id)
+        return self.lay(self.corrections[id], annotation) if id in self.corrections else annotation
+
+    def uncorrected(self, id: str) -> Annotation:
+        """What the annotator made of a video."""
+        if id in self._annotated:
+            return read_record(Annotation, self._workspace.artifact("annotations", f"{id}.json"))
+        from features.stored import read_header
+
+        header, shapes = read_header(self._workspace.artifact("features", f"{id}.safetensors"))
+        return blank_annotation(id, segment_steps(shapes["visual"][0], header.recipe.segments))
+
+    def lay(self, path: Path, annotation: Annotation) -> Annotation:
+        """`annotation` with the correction in `path`, checked, laid over it."""
+        correction = read_record(Correction, path)
+        named = correction.video_id
+        if named is not None and loose_id(str(named)) != loose_id(annotation.video_id):
+            raise InputError(f"{path} says it is of video {named}, not of {annotation.video_id}.")
+        vocabulary = self._workspace.settings.annotate.vocabulary
+        return apply_correction(annotation, correction, vocabulary, str(path))

@@ -1,0 +1,142 @@
+"""Features in the layout of TSPM and QA-TIGER: a folder a kind, and in it a `.npy` file a video."""
+
+import json
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from features.errors import InputError
+from features.stored import (
+    FeatureHeader,
+    VideoFeatures,
+    features_to_bytes,
+    read_features,
+    read_header,
+)
+from features.video.timeline import step_seconds
+from pipeline.data.recipe import IMPORTED, recipe_of
+from pipeline.data.videos import ids_in
+from pipeline.monitor import Monitor
+from pipeline.stages.rejects import report_rejects
+from pipeline.terminal import counted
+from pipeline.work.cache import WorkCache, make_key
+from pipeline.workspace.paths import Workspace
+
+# Each kind's folder, by the names that the two projects use, and the axes of its arrays.
+KINDS = {
+    "visual": (r"frame.*|visual", "[steps, width]"),
+    "tokens": (r"(visual_)?tome\d*|tokens", "[steps, tokens, width]"),
+    "audio": (r"vggish.*|logmel|audio", "[steps, width]"),
+}
+LENGTHS_FILE = "lengths.json"  # each exported video's steps before padding
+SLACK = 2  # steps by which kinds may differ; VGGish's 0.96 s hop gives 62 rows a minute
+
+
+def export_features(workspace: Workspace, target: Path) -> int:
+    """Write fp32 arrays, and return for how many videos.
+
+    Their loaders stack videos without a mask, so a short one repeats its last step to full length.
+    """
+    folder, lengths = workspace.made("extract", "features"), {}
+    for id in ids_in(folder, ".safetensors"):
+        path = folder / f"{id}.safetensors"
+        recipe, features = read_header(path)[0].recipe, read_features(path)
+        lengths[id] = len(features.visual)
+        steps = np.minimum(np.arange(recipe.steps), lengths[id] - 1)
+        names = {
+            "visual": f"frame_{recipe.vision}",
+            "tokens": f"visual_tome{recipe.tokens}",
+            "audio": "audio" if recipe.audio == IMPORTED else recipe.audio,
+        }
+        for kind, name in names.items():
+            (target / name).mkdir(parents=True, exist_ok=True)
+            np.save(target / name / f"{id}.npy", getattr(features, kind)[steps].astype(np.float32))
+    (target / LENGTHS_FILE).write_text(json.dumps(lengths, indent=0), encoding="utf-8")
+    return len(lengths)
+
+
+def import_features(
+    workspace: Workspace, publish: Callable[[str, bytes], None], monitor: Monitor
+) -> None:
+    """Check each video's arrays, and publish them as a feature file that says it was imported."""
+    settings, root = workspace.settings, workspace.imported_features
+    if settings.model.token_geometry or settings.model.loudness:
+        raise InputError(
+            "Imported features hold no token geometry and no loudness. "
+            "Set model.token_geometry and model.loudness to false."
+        )
+    recipe = recipe_of(settings.features, settings.clip)
+    folders = {kind: _find_folder(root, kind) for kind in KINDS}
+    known = root / LENGTHS_FILE
+    lengths: dict[str, int] = json.loads(known.read_bytes()) if known.is_file() else {}
+    ids = sorted({id for folder in folders.values() for id in ids_in(folder, ".npy")})
+    cache, problems = WorkCache.default(), {}
+    with monitor.progress("extract", len(ids), "videos") as advance:
+        for done, id in enumerate(ids, 1):
+            paths = {kind: folder / f"{id}.npy" for kind, folder in folders.items()}
+            try:
+                arrays = [_read_array(path, kind)[: lengths.get(id)] for kind, path in paths.items()]
+                features = _assemble(*arrays, steps=recipe.steps, count=recipe.tokens)
+            except ValueError as error:
+                problems[id] = str(error)
+            else:
+                key = make_key(recipe.model_dump(), lengths.get(id), *map(cache.digest, paths.values()))
+                header = FeatureHeader(key=key, recipe=recipe, precision=IMPORTED, device=IMPORTED)
+                publish(id, features_to_bytes(features, header))
+            advance(done)
+    monitor.say(f"extract: imported {counted(len(ids) - len(problems), 'video')} from {root}")
+    record = workspace.artifact("features", "rejected.json")
+    record.write_text(json.dumps(problems, indent=2), encoding="utf-8")
+    report_rejects(problems, len(ids), settings.clip.max_rejected, str(record), monitor)
+
+
+def _find_folder(root: Path, kind: str) -> Path:
+    below = [path for depth in ("*/", "*/*/") for path in sorted(root.glob(depth))]
+    named = [path for path in below if re.fullmatch(KINDS[kind][0], path.name, re.IGNORECASE)]
+    found = [path for path in named if any(path.glob("*.npy"))]
+    if len(found) != 1:
+        there = " and ".join(str(path.relative_to(root)) for path in found) or "none"
+        raise InputError(
+            f"features.imported is true, so {root} needs one folder of {kind} features, and it has "
+            f"{there}. The folders are called like frame_ViT-L14@336px, visual_tome14 and vggish, "
+            "with a .npy file a video."
+        )
+    return found[0]
+
+
+def _read_array(path: Path, kind: str) -> NDArray[np.float16]:
+    name, axes = f"{path.parent.name}/{path.name}", KINDS[kind][1]
+    try:
+        array = np.load(path, allow_pickle=False)
+    except FileNotFoundError:
+        raise ValueError(f"{name} is missing") from None
+    except (ValueError, EOFError):
+        raise ValueError(f"{name} is cut off, or is no array of numbers") from None
+    if array.ndim != axes.count(",") + 1 or not array.size or array.dtype.kind not in "fiu":
+        raise ValueError(f"{name} is {array.dtype}{list(array.shape)}, not numbers as {axes}")
+    if not np.abs(array).max() <= np.finfo(np.float16).max:
+        raise ValueError(f"{name} holds NaN, or numbers too large for fp16")
+    return np.asarray(array, dtype=np.float16)
+
+
+def _assemble(
+    visual: NDArray[Any], tokens: NDArray[Any], audio: NDArray[Any], *, steps: int, count: int
+) -> VideoFeatures:
+    lengths = [len(visual), len(tokens), len(audio)]
+    if max(lengths) - min(lengths) > SLACK:
+        raise ValueError(f"its picture, tokens and sound have {lengths} steps")
+    if tokens.shape[1] != count:
+        raise ValueError(f"it has {tokens.shape[1]} tokens a step, and features.tokens is {count}")
+    kept = step_seconds(min(lengths), steps)
+    return VideoFeatures(
+        visual=visual[kept],
+        tokens=tokens[kept],
+        centres=np.zeros((len(kept), count, 2), np.float16),
+        areas=np.zeros((len(kept), count), np.float16),
+        audio=audio[kept],
+        loudness=np.zeros(len(kept), np.float16),
+    )

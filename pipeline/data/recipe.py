@@ -1,0 +1,52 @@
+"""What features are made with, in a form that is the same on every machine."""
+
+from pathlib import Path
+
+from features.errors import InputError
+from features.settings import FeatureSettings, Sampling
+from features.stored import Recipe
+from pipeline.work.cache import WorkCache, make_key
+
+IMPORTED = "imported"
+
+
+def clip_name(settings: FeatureSettings) -> str:
+    """The CLIP model's name. A folder goes by its content, wherever it lies."""
+    folder = Path(settings.vision)
+    if not folder.is_dir():
+        return settings.vision
+    digests = [WorkCache.default().digest(path) for path in sorted(folder.glob("open_clip_*"))]
+    return f"local-{make_key(digests)[:16]}"
+
+
+def text_encoder_name(settings: FeatureSettings) -> str:
+    """What question features are made with."""
+    return f"{clip_name(settings)}/{settings.pretrained}"
+
+
+def recipe_of(settings: FeatureSettings, sampling: Sampling) -> Recipe:
+    """The recipe that `extract` follows under these settings."""
+    if settings.imported:
+        return Recipe(
+            vision=IMPORTED,
+            pretrained=IMPORTED,
+            fit=None,
+            tokens=settings.tokens,
+            audio=IMPORTED,
+            audio_weights=None,
+            steps=sampling.steps,
+            segments=sampling.segments,
+        )
+    weights = settings.vggish_weights if settings.audio == "vggish" else None
+    if weights and not Path(weights).is_file():
+        raise InputError(f"features.vggish_weights is {weights}, and there is no such file.")
+    return Recipe(
+        vision=clip_name(settings),
+        pretrained=settings.pretrained,
+        fit=settings.fit,
+        tokens=settings.tokens,
+        audio=settings.audio,
+        audio_weights=WorkCache.default().digest(Path(weights)) if weights else None,
+        steps=sampling.steps,
+        segments=sampling.segments,
+    )

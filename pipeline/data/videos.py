@@ -1,0 +1,98 @@
+"""Find the videos in a folder, and match the ids that people type to them."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from features.video.timeline import VIDEO_SUFFIXES
+
+# Downloaders keep a video's halves and its unfinished join under names with a video's ending.
+_UNFINISHED = re.compile(r"\.(f\d{2,3}|temp|tmp|part)$", re.IGNORECASE)
+_SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN"}
+
+
+class Found(NamedTuple):
+    """The videos by id, and the files that cannot be used, each with the reason."""
+
+    videos: dict[str, Path]
+    refused: dict[Path, str]
+
+
+def find_videos(folder: Path) -> Found:
+    """Every video at or below `folder`, through links. Hidden and unfinished files are passed over."""
+    by_id: dict[str, dict[Path, Path]] = {}
+    refused = {}
+    for path in _walk(folder, set()):
+        if path.suffix.lower() not in VIDEO_SUFFIXES or _UNFINISHED.search(path.stem):
+            continue
+        if not path.is_file():
+            refused[path] = "it is a link to nothing, or no ordinary file"
+        elif any(unicodedata.category(letter) == "Cs" for letter in str(path)):
+            refused[path] = "its name is not UTF-8; rename it"
+        else:  # Two links to one file are one video.
+            by_id.setdefault(video_id(path), {}).setdefault(path.resolve(), path)
+    videos = {}
+    for id, files in sorted(by_id.items()):
+        first, *others = paths = list(files.values())
+        if others:
+            names = " and ".join(str(path.relative_to(folder)) for path in paths)
+            refused |= dict.fromkeys(paths, f"{names} have the same id; rename or remove one")
+        else:
+            videos[id] = first
+    return Found(videos, refused)
+
+
+def video_id(path: Path) -> str:
+    """The file's name without its ending. macOS and Linux compose accents differently."""
+    return unicodedata.normalize("NFC", path.stem)
+
+
+def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
+    if not folder.is_dir() or folder.resolve() in seen:
+        return
+    seen.add(folder.resolve())
+    with os.scandir(folder) as listing:
+        entries = sorted(listing, key=lambda entry: entry.name)
+    for entry in entries:
+        if not entry.name.startswith(".") and entry.name not in _SYSTEM_FOLDERS:
+            yield from _walk(Path(entry), seen) if entry.is_dir() else [Path(entry)]
+
+
+def loose_id(typed: str) -> str:
+    """What is left of an id after a person or a spreadsheet: `00003491.MP4` gives `3491`."""
+    stem, dot, ending = typed.strip().casefold().rpartition(".")
+    bare = stem if dot and (f".{ending}" in VIDEO_SUFFIXES or ending == "0") else stem + dot + ending
+    return (bare.lstrip("0") or "0") if bare.isdecimal() else unicodedata.normalize("NFC", bare)
+
+
+class Ids:
+    """The ids that exist. Only these are ever made into paths, so no id leads out of its folder."""
+
+    def __init__(self, known: Iterable[str]) -> None:
+        self._exact = set(known)
+        self._loose: dict[str, list[str]] = {}
+        for id in sorted(self._exact):
+            self._loose.setdefault(loose_id(id), []).append(id)
+
+    def find(self, typed: str) -> str | None:
+        """The id that `typed` is, or else the only one that it can be."""
+        if typed in self._exact:
+            return typed
+        candidates = self._loose.get(loose_id(typed), [])
+        return candidates[0] if len(candidates) == 1 else None
+
+    def why_not(self, typed: str) -> str:
+        """Why `find` found nothing."""
+        if candidates := self._loose.get(loose_id(typed)):
+            return f"{typed!r} could be {' or '.join(candidates)}"
+        return f"there is no video {typed!r}"
+
+
+def ids_in(folder: Path, suffix: str) -> list[str]:
+    """The ids of the visible files with this ending, in order."""
+    names = os.listdir(folder) if folder.is_dir() else []  # noqa: PTH208 (many times faster)
+    visible = (name for name in names if name.endswith(suffix) and not name.startswith("."))
+    return sorted(name.removesuffix(suffix) for name in visible)

@@ -1,0 +1,1 @@
+"""Generated performances with known graphs and answers."""

@@ -1,0 +1,23 @@
+"""Tell the failures that a user can put right from the program's own faults."""
+
+import errno
+
+from features.errors import InputError
+
+
+def explain(error: BaseException) -> str | None:
+    """The cause and the remedy, or None for a fault that deserves its traceback."""
+    if isinstance(error, InputError):
+        return str(error)
+    full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    # safetensors and torch are named and not imported, since every command passes through here.
+    if full or (type(error).__name__ == "SafetensorError" and "I/O error" in str(error)):
+        return (
+            f"The disk is full ({error}). Free some space, such as with `shrike cache prune`, or "
+            "point SHRIKE_CACHE at a larger disk, and run again. Finished work is kept."
+        )
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}."
+    if type(error).__name__ == "OutOfMemoryError":
+        return "The GPU's memory ran out. Free it, or lower run.frame_batch or the stage's batch_size."
+    return None

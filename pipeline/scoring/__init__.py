@@ -1,0 +1,1 @@
+"""Accuracy, its uncertainty, and the tables that show it."""

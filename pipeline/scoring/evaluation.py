@@ -1,0 +1,38 @@
+"""artifacts/evaluation: the files, and the part of them that is not in metrics.json."""
+
+from typing import Literal
+
+from features.settings import Record
+from pipeline.scoring.accuracy import Tally
+from pipeline.scoring.sheets import accuracy_sheet
+from pipeline.terminal import Sheet, counted
+
+DETAILS_FILE = "details.json"
+
+
+class SplitDetails(Record):
+    """The counts behind one split's figures."""
+
+    groups: dict[str, Tally]
+    question_only: dict[str, Tally]
+    unanswered: int  # questions about videos that are missing or were rejected
+    videos: int
+    videos_seen_in_training: int
+
+    def sheet(self, split: str, generated: bool) -> Sheet:
+        """The split's results, beside the question-only figure."""
+        note = f"{self.videos_seen_in_training:,} of its {counted(self.videos, 'video')} were seen in training."
+        if self.unanswered:
+            note += f" Counted as wrong: {counted(self.unanswered, 'question')} without a video."
+        baseline = {name: tally.accuracy for name, tally in self.question_only.items()}
+        title = f"Accuracy (%) on {split}" + (", on generated videos" if generated else "")
+        return accuracy_sheet(title, self.groups, {"Question only": baseline}, note)
+
+
+class Details(Record):
+    """Every evaluated split, and the models that made the results."""
+
+    format_version: Literal[1] = 1
+    models: dict[str, str]
+    generated: bool  # The questions are the demo generator's.
+    splits: dict[str, SplitDetails]

@@ -1,0 +1,164 @@
+"""params.yaml as one checked object."""
+
+import dataclasses
+import difflib
+import typing
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, Field, PositiveInt, ValidationError, model_validator
+from pydantic_core import ErrorDetails
+from ruamel.yaml import YAML, YAMLError
+
+from annotation.settings import AnnotateSettings
+from features.errors import InputError
+from features.settings import FeatureSettings, Record, Sampling
+from models.settings import AnswerSettings, GraphSettings, ModelSettings
+from pipeline.workspace.template import TEMPLATE
+
+SplitName = Annotated[str, Field(pattern=r"^[\w-]+$")]
+
+
+class DataSettings(Record):
+    """Where the user's files are."""
+
+    videos: str
+    questions: str
+    train: str
+    val: str | None
+    tests: dict[SplitName, str]
+    split: Literal["files", "video"]
+    features: str
+
+    @model_validator(mode="after")
+    def _check_names(self) -> Self:
+        if self.tests.keys() & {"train", "val"}:
+            raise ValueError("a test set cannot be called train or val")
+        return self
+
+
+class ClipSettings(Sampling):
+    """The sampling, and how many videos may fail."""
+
+    max_rejected: float = Field(ge=0, le=1)
+
+    @property
+    def sampling(self) -> Sampling:
+        """The part that decides what a clip holds."""
+        return Sampling.model_validate(self.model_dump(exclude={"max_rejected"}))
+
+
+class RunSettings(Record):
+    """How work is done. Nothing here is part of a cache key or a stage's dependencies."""
+
+    device: str = Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")
+    workers: Literal["auto"] | PositiveInt
+    cluster: str | None
+    frame_batch: Literal["auto"] | PositiveInt
+    request_batch: PositiveInt
+    request_timeout: float = Field(gt=0)
+    decode_timeout: float = Field(gt=0)
+    compile: Literal["auto"] | bool
+
+
+class Settings(Record):
+    """All of params.yaml."""
+
+    data: DataSettings
+    clip: ClipSettings
+    annotate: AnnotateSettings
+    features: FeatureSettings
+    model: ModelSettings
+    train_graph: GraphSettings
+    train_answer: AnswerSettings
+    run: RunSettings
+
+
+def read_yaml(source: Path | str, origin: str) -> Any:
+    """A YAML file or text, with its comments kept for writing back."""
+    try:
+        return YAML().load(source)
+    except YAMLError as error:
+        raise InputError(f"{origin} is not valid YAML: {error}") from error
+
+
+def parse_assignments(assignments: list[str]) -> dict[str, Any]:
+    """`KEY=VALUE` texts as a mapping. A value is read as YAML, as it would be in params.yaml."""
+    changes = {}
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise InputError(f"{assignment!r} is not KEY=VALUE, such as train_answer.epochs=5.")
+        changes[key.strip()] = read_yaml(value, f"The value of {key}")
+    return changes
+
+
+def apply_changes(document: Any, changes: Mapping[str, Any]) -> None:
+    """Set dotted keys in a params.yaml document."""
+    for key, value in changes.items():
+        *parents, last = key.split(".")
+        if ".".join(key.split(".")[:2]) not in set(_names()):
+            raise InputError(_unknown(key))
+        section = document
+        for parent in parents:
+            section = section.setdefault(parent, {})
+            if not isinstance(section, dict):
+                raise InputError(f"{key} is not a setting: {parent} has no parts.")
+        section[last] = value
+
+
+def check_settings(document: Any, origin: str) -> Settings:
+    """The settings in a document. Keys that it leaves out take the packaged defaults."""
+    if not isinstance(document, dict):
+        raise InputError(f"{origin} must hold sections such as `clip:` and `annotate:`.")
+    defaults = YAML(typ="safe").load(TEMPLATE / "params.yaml")
+    merged = defaults | {
+        name: defaults.get(name, {}) | dict(section) if isinstance(section, dict) else section
+        for name, section in document.items()
+    }
+    try:
+        return Settings.model_validate(merged)
+    except ValidationError as error:
+        # A mistyped key explains why the right one is missing, so it comes first and alone.
+        unknown = [e for e in error.errors() if e["type"].startswith(("extra_", "unexpected_"))]
+        lines = [_unknown(_dotted(e)) for e in unknown] or [*map(_explain, error.errors())]
+        raise InputError("\n".join(f"{origin}: {line}" for line in dict.fromkeys(lines))) from None
+
+
+def load_settings(path: Path, changes: Mapping[str, Any] | None = None) -> Settings:
+    """The settings in a params.yaml, with `changes` laid over them."""
+    document = read_yaml(path, str(path))
+    apply_changes(document, changes or {})
+    return check_settings(document, str(path))
+
+
+def _dotted(error: ErrorDetails) -> str:
+    return ".".join(map(str, error["loc"][:2]))
+
+
+def _explain(error: ErrorDetails) -> str:
+    # The value is not quoted back: a mistaken one, such as an address, may hold a secret.
+    line = f"{_dotted(error)}: {error['msg'].removeprefix('Value error, ')}."
+    if error["type"] == "literal_error":
+        choices = error["ctx"]["expected"].split("'")[1::2]
+        nearest = difflib.get_close_matches(str(error["input"]).strip().lower(), choices, n=1)
+        line += f" Did you mean {nearest[0]}?" if nearest else ""
+    return line
+
+
+def _unknown(key: str) -> str:
+    names, typed = [*_names(), *Settings.model_fields], key.strip().lower()
+    same_ending = [name for name in names if name.endswith(f".{typed.rpartition('.')[2]}")]
+    nearest = difflib.get_close_matches(typed, same_ending or names, n=1, cutoff=0)
+    if key in Settings.model_fields:
+        return f"{key} is a section. Name one of its settings, such as {key}.NAME."
+    return f"{key} is not a setting. Did you mean {nearest[0]}?"
+
+
+def _names() -> Iterator[str]:
+    for section, kind in typing.get_type_hints(Settings).items():
+        if section in Settings.model_fields:
+            is_model = issubclass(kind, BaseModel)
+            fields = kind.model_fields if is_model else [f.name for f in dataclasses.fields(kind)]
+            yield from (f"{section}.{name}" for name in fields)

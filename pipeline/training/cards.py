@@ -1,0 +1,87 @@
+"""model.json: all that a trained model's folder says of itself."""
+
+from pathlib import Path
+from typing import Literal
+
+from annotation.backends.registry import AnnotatorInfo
+from features.errors import InputError
+from features.settings import FeatureSettings, Record, Sampling
+from features.stored import Recipe
+from models.settings import AnswerSettings, GraphSettings, ModelSettings, TextWidths, VideoWidths
+from pipeline.data.records import read_record
+
+CARD_FILE = "model.json"
+DECODER_FILE, ANSWERER_FILE = "decoder.safetensors", "answerer.safetensors"
+
+
+class TrainingRun(Record):
+    """How a network was fitted. Precision and device are a record, and no requirement."""
+
+    history: list[dict[str, float]]  # an entry an epoch
+    best_epoch: int  # counted from 0; these are the weights that were kept
+    samples: int
+    precision: str
+    device: str
+
+
+class DecoderCard(Record):
+    """A scene-graph decoder. Name `i` of each list is class `i + 1`."""
+
+    model: ModelSettings
+    settings: GraphSettings
+    widths: VideoWidths
+    recipe: Recipe
+    objects: tuple[str, ...]
+    predicates: tuple[str, ...]
+    annotators: list[AnnotatorInfo]
+    corrected_segments: int
+    cut_triplets: int  # that did not fit the queries
+    run: TrainingRun
+
+
+class GraphModelCard(Record):
+    """graph_model/. It has no decoder when `model.scene_graph` is false."""
+
+    format_version: Literal[1] = 1
+    decoder: DecoderCard | None
+
+
+class AnswerModelCard(Record):
+    """answer_model/, which is enough to answer a question about a video file."""
+
+    format_version: Literal[1] = 1
+    model: ModelSettings
+    settings: AnswerSettings
+    widths: VideoWidths
+    text_widths: TextWidths
+    answers: list[str]
+    sampling: Sampling
+    features: FeatureSettings
+    recipe: Recipe
+    text_encoder: str
+    decoder: DecoderCard | None
+    run: TrainingRun
+
+    @property
+    def provenance(self) -> dict[str, str]:
+        """The models that made a result, in words."""
+        annotators = self.decoder.annotators if self.decoder else []
+        sources = [f"{annotator.model} ({annotator.backend})" for annotator in annotators]
+        if self.decoder and self.decoder.corrected_segments:
+            sources.append(f"{self.decoder.corrected_segments:,} corrected segments")
+        return {
+            "vision": self.recipe.vision,
+            "audio": self.recipe.audio,
+            "text": self.text_encoder,
+            "scene graphs": " and ".join(sources) or "none",
+        }
+
+
+def read_answer_card(folder: Path) -> AnswerModelCard:
+    """The card in a trained model's folder."""
+    if not (folder / ANSWERER_FILE).is_file():
+        raise InputError(
+            f"{folder} holds no trained model. Run `dvc repro train_answer` in a workspace, and use "
+            "its artifacts/answer_model."
+        )
+    return read_record(AnswerModelCard, folder / CARD_FILE)

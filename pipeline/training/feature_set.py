@@ -1,0 +1,103 @@
+"""A folder of feature files, as the tables that the networks read."""
+
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from features.errors import InputError
+from features.stored import Recipe, VideoFeatures, read_features, read_header
+from features.video.timeline import segment_steps
+from models.settings import VideoWidths
+from models.tables import VideoReader
+from pipeline.data.questions import Question
+from pipeline.data.videos import Ids, ids_in
+from pipeline.work.cache import make_key
+
+
+class Recording(NamedTuple):
+    """What a question is about: one video's picture, and the same or another video's sound."""
+
+    picture: str
+    sound: str
+
+
+class FeatureSet:
+    """Every file that is used is checked against `recipe`, so features are never mixed."""
+
+    def __init__(self, folder: Path, recipe: Recipe) -> None:
+        self.folder, self.recipe = folder, recipe
+        self.ids = Ids(ids_in(folder, ".safetensors"))
+        self._keys: dict[str, str] = {}
+        self._steps: dict[str, int] = {}
+        self._widths: dict[VideoWidths, str] = {}
+
+    def recording(self, question: Question) -> Recording | None:
+        """None if a video that the question needs has no features."""
+        picture = self.ids.find(question.video_id)
+        sound = self.ids.find(question.sound_id) if question.sound_id else picture
+        return None if picture is None or sound is None else Recording(picture, sound)
+
+    def why_not(self, question: Question) -> str:
+        """Where the question stands, and which of its videos is lacking."""
+        typed = question.sound_id if self.ids.find(question.video_id) else question.video_id
+        return f"{question.origin}: {self.ids.why_not(typed)}"
+
+    @property
+    def widths(self) -> VideoWidths:
+        """Of the files that `tables` has been asked for."""
+        return next(iter(self._widths))
+
+    def fingerprint(self, recordings: Iterable[Recording]) -> str:
+        """Changes when any of their features do."""
+        return make_key([[self._keys[id] for id in recording] for recording in recordings])
+
+    def tables(
+        self, recordings: Sequence[Recording], device: torch.device
+    ) -> tuple[VideoReader, VideoReader]:
+        """All steps, and the segments' steps, with a row for each recording."""
+        for id in {id for recording in recordings for id in recording} - self._keys.keys():
+            self._check(id)
+        steps = max(self._steps[recording.picture] for recording in recordings)
+        return video_tables(lambda row: self._read(recordings[row]), steps, self.recipe, device)
+
+    def _check(self, id: str) -> None:
+        header, shapes = read_header(self._path(id))
+        if differences := header.recipe.differences(self.recipe):
+            raise InputError(
+                f"The features of {id} were made in another way than this model's: {differences}. "
+                "Run `dvc repro`, so that they are made with the same settings."
+            )
+        self._keys[id], self._steps[id] = header.key, shapes["visual"][0]
+        widths = VideoWidths(*(shapes[name][-1] for name in ("visual", "tokens", "audio")))
+        self._widths.setdefault(widths, id)
+        if len(self._widths) > 1:
+            both = " and ".join(f"{name} has {found}" for found, name in self._widths.items())
+            raise InputError(f"The features come from different encoders: {both}.")
+
+    def _read(self, recording: Recording) -> VideoFeatures:
+        features = read_features(self._path(recording.picture))
+        if recording.sound == recording.picture:
+            return features
+        other = read_features(self._path(recording.sound))
+        steps = np.arange(len(features.audio)) % len(other.audio)  # A shorter sound track loops.
+        return features._replace(audio=other.audio[steps], loudness=other.loudness[steps])
+
+    def _path(self, id: str) -> Path:
+        return self.folder / f"{id}.safetensors"
+
+
+def video_tables(
+    read: Callable[[int], VideoFeatures], steps: int, recipe: Recipe, device: torch.device
+) -> tuple[VideoReader, VideoReader]:
+    """All steps, and the segments' steps, of the videos that `read` gives, at most `steps` long."""
+
+    def read_segments(row: int) -> VideoFeatures:
+        features = read(row)
+        kept = segment_steps(len(features.visual), recipe.segments)
+        return VideoFeatures(*(array[kept] for array in features))
+
+    segments = min(steps, recipe.segments)
+    return VideoReader(read, steps, device), VideoReader(read_segments, segments, device)

@@ -1,0 +1,1 @@
+"""The one mechanism for per-video work: cached, batched, isolated and shared out."""

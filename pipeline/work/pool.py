@@ -1,0 +1,174 @@
+"""Worker processes, each with its own GPU or share of the cores, and what to do when one dies.
+
+They are child processes that speak JSON over pipes, which a `multiprocessing` pool cannot stand in
+for: one can be killed alone, has its own environment, and may be started inside a Dask worker.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+from typing import Self
+
+from features.errors import InputError
+from pipeline.work.step import Item, Job, Outcome, Step
+
+
+def usable_cores() -> int:
+    """The cores that this process may run on, which a cluster's scheduler may have narrowed."""
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def worker_count(step: Step) -> int:
+    """How many workers this machine runs for the step."""
+    if step.needs == "server":
+        return 1  # It sends its requests concurrently.
+    if step.run.workers != "auto":
+        return step.run.workers
+    return usable_cores() if step.needs == "core" else max(1, len(_gpus(step)))
+
+
+def _gpus(step: Step) -> list[str]:
+    """The GPUs to share among the step's workers, as CUDA_VISIBLE_DEVICES names them."""
+    if step.needs != "device" or step.run.device not in ("auto", "cuda"):
+        return []
+    import torch
+
+    count, visible = torch.cuda.device_count(), os.environ.get("CUDA_VISIBLE_DEVICES")
+    return visible.split(",")[:count] if visible else [str(index) for index in range(count)]
+
+
+class _Worker:
+    """One process, started when it is first given work. It loads its model once."""
+
+    def __init__(self, job: Job, environment: dict[str, str]) -> None:
+        self._job, self._environment = job, environment
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def send(self, items: Sequence[Item]) -> None:
+        lines: list[object] = [items]
+        if self._process is None:
+            step = self._job.step
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "pipeline.work.worker"],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                cwd=self._job.folder,
+                env=os.environ | self._environment,
+            )
+            self._lines: SimpleQueue[bytes] = SimpleQueue()
+            threading.Thread(target=_pump, args=(self._process, self._lines), daemon=True).start()
+            kind = f"{type(step).__module__}:{type(step).__name__}"
+            lines.insert(0, [kind, step.model_dump_json(), str(self._job.cache.root)])
+        assert self._process.stdin
+        with suppress(BrokenPipeError):  # `receive` finds that it has died.
+            self._process.stdin.write("".join(json.dumps(line) + "\n" for line in lines).encode())
+            self._process.stdin.flush()
+
+    def receive(self, timeout: float | None) -> Outcome | None:
+        """The next item's outcome, or None if the process has died. Raises `Empty` if it hangs."""
+        line = self._lines.get(timeout=timeout)
+        if not line.endswith(b"\n"):
+            return None
+        message = json.loads(line)
+        if isinstance(message, dict):
+            raise (InputError if message["expected"] else RuntimeError)(message["error"])
+        return Outcome(*message)
+
+    def stop(self) -> int | None:
+        """Kill the process, and return its exit status."""
+        process, self._process = self._process, None
+        if process is None:
+            return None
+        process.kill()
+        with suppress(BrokenPipeError):
+            assert process.stdin
+            process.stdin.close()
+        return process.wait()
+
+
+def _pump(process: subprocess.Popen[bytes], lines: SimpleQueue[bytes]) -> None:
+    assert process.stdout
+    with process.stdout:
+        for line in process.stdout:
+            lines.put(line)
+    lines.put(b"")
+
+
+class WorkerPool:
+    """Up to `size` threads may call `work` at once; more wait their turn."""
+
+    def __init__(self, job: Job) -> None:
+        self.size = min(worker_count(job.step), job.batches)
+        self._step, self._closed = job.step, False
+        self._starting = threading.Lock()
+        self._workers: list[_Worker] = []
+        self._idle: SimpleQueue[_Worker] = SimpleQueue()
+        gpus = _gpus(job.step)
+        for index in range(self.size):
+            environment = {"OMP_NUM_THREADS": str(max(1, usable_cores() // self.size))}
+            if gpus:
+                environment["CUDA_VISIBLE_DEVICES"] = gpus[index % len(gpus)]
+            self._workers.append(_Worker(job, environment))
+            self._idle.put(self._workers[-1])
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Stop every worker, which frees their GPUs. Calls of `work` then raise."""
+        with self._starting:
+            self._closed = True
+            for worker in self._workers:
+                worker.stop()
+
+    def work(self, batch: Sequence[Item], finish: Callable[[Outcome], None]) -> None:
+        """Take a batch through one worker, calling `finish` as each item ends."""
+        worker = self._idle.get()
+        try:
+            self._drive(worker, deque(batch), finish)
+        except BaseException:
+            worker.stop()  # It may be in mid-batch, and its next lines would be taken for another's.
+            raise
+        finally:
+            self._idle.put(worker)
+
+    def _drive(self, worker: _Worker, left: deque[Item], finish: Callable[[Outcome], None]) -> None:
+        step = self._step
+        timeout = step.run.decode_timeout if step.opens_sources else None
+        died_at = None
+        while left:
+            with self._starting:
+                if self._closed:
+                    raise InputError(f"{step.name} was stopped. Finished videos are kept.")
+                worker.send(list(left))
+            try:
+                while left and (outcome := worker.receive(timeout)):
+                    finish(outcome)
+                    left.popleft()
+            except Empty:
+                worker.stop()
+                problem = f"the decoder was stuck for {timeout:g} s (run.decode_timeout)"
+                finish(Outcome(left.popleft().key, problem))
+                continue
+            if not left:
+                return
+            # One death may be bad luck, such as a shortage of memory. Two at one video are not.
+            status = worker.stop()
+            if died_at != left[0].key or self._closed:
+                died_at = left[0].key
+            elif step.opens_sources:
+                finish(Outcome(left.popleft().key, f"the decoder crashed (status {status})"))
+            else:
+                raise InputError(
+                    f"The {step.name} worker died twice at {left[0].id} (status {status}). If memory "
+                    "ran out, lower run.workers or the batch sizes. Finished videos are kept."
+                )
