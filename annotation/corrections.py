@@ -48,7 +48,9 @@ def correction_text(annotation: Annotation) -> str:
 def blank_annotation(video_id: str, seconds: Sequence[int]) -> Annotation:
     """What a correction is laid over where no annotator has run."""
     segments = [
-        Segment(second=s, status="failed", reply=None, error="not annotated", dropped=[], triplets=[])
+        Segment(
+            second=s, status="failed", reply=None, error="not annotated", dropped=[], triplets=[]
+        )
         for s in seconds
     ]
     return Annotation(video_id=video_id, annotator=None, segments=segments)

@@ -33,7 +33,9 @@ def _facts(triplets: Iterable[Triplet]) -> Counter[Triplet]:
     """`a right b` says what `b left a` does, and is counted as that."""
     return Counter(
         unnumbered(
-            Triplet(t.object, "left", t.subject) if t.predicate == "right" and t.object != SCENE else t
+            Triplet(t.object, "left", t.subject)
+            if t.predicate == "right" and t.object != SCENE
+            else t
             for t in triplets
         )
     )

@@ -89,5 +89,11 @@ def compare(
     turns = [(timed(ours), timed(baseline)) for _ in range(repeats)]
     ours_s, baseline_s = (statistics.median(side) for side in zip(*turns, strict=True))
     return Row(
-        name, baseline_s / ours_s, ours_s, baseline_s, our_peak.megabytes, their_peak.megabytes, note
+        name,
+        baseline_s / ours_s,
+        ours_s,
+        baseline_s,
+        our_peak.megabytes,
+        their_peak.megabytes,
+        note,
     )

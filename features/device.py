@@ -13,7 +13,10 @@ def choose_device(name: str) -> torch.device:
     if name == "auto":
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
     device = torch.device(name)
-    if device.type != "cpu" and (device.index or 0) >= torch.get_device_module(device).device_count():
+    if (
+        device.type != "cpu"
+        and (device.index or 0) >= torch.get_device_module(device).device_count()
+    ):
         raise InputError(f"run.device is {name}, but torch finds no such device. Set it to auto.")
     return device
 

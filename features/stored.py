@@ -68,7 +68,9 @@ def read_header(path: Path) -> tuple[FeatureHeader, dict[str, list[int]]]:
     try:
         with safe_open(path, "np") as file:
             header = FeatureHeader.model_validate_json((file.metadata() or {})[METADATA_ENTRY])
-            return header, {name: file.get_slice(name).get_shape() for name in VideoFeatures._fields}
+            return header, {
+                name: file.get_slice(name).get_shape() for name in VideoFeatures._fields
+            }
     except (SafetensorError, KeyError, ValidationError) as error:
         raise InputError(
             f"{path} is damaged, or is no feature file that this version can read. "

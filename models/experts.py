@@ -47,7 +47,9 @@ class MlpExperts(nn.Module):
     def __init__(self, width: int, experts: int, hidden: int) -> None:
         super().__init__()
         self.first = nn.Linear(width, experts * hidden)
-        self.second = nn.Parameter(torch.empty(width, experts, hidden).uniform_(-1, 1) * hidden**-0.5)
+        self.second = nn.Parameter(
+            torch.empty(width, experts, hidden).uniform_(-1, 1) * hidden**-0.5
+        )
         self.bias = nn.Parameter(torch.zeros(experts, width))
 
     def forward(self, x: Tensor, weights: Tensor) -> Tensor:

@@ -75,7 +75,9 @@ def predict(
         near = (logits > logits.amax(dim=-1, keepdim=True) - NEAR_TIE).sum(dim=-1) > 1
         if near.any():
             ties = Samples(*(column[near] for column in samples))
-            probabilities[near] = predict(network, decoder, corpus, ties, replace(runtime, half=False))
+            probabilities[near] = predict(
+                network, decoder, corpus, ties, replace(runtime, half=False)
+            )
     return probabilities
 
 

@@ -87,7 +87,9 @@ class VideoInputs(nn.Module):
 
     def forward(self, videos: Videos) -> tuple[Tensor, Tensor]:
         """F_v stacked on F_a, `[B, 2, T, D]`, and F_p, `[B, T, M, D]`."""
-        hidden: tuple[str, ...] = () if self.settings.picture else ("visual", "tokens", "centres", "areas")
+        hidden: tuple[str, ...] = (
+            () if self.settings.picture else ("visual", "tokens", "centres", "areas")
+        )
         hidden += () if self.settings.sound else ("audio", "loudness")
         videos = videos._replace(**{name: getattr(videos, name) * 0 for name in hidden})
 
@@ -96,7 +98,9 @@ class VideoInputs(nn.Module):
             sides = videos.areas[..., None].sqrt()
             patches = patches + self.geometry(torch.cat([videos.centres, sides], dim=-1))
         if self.loudness:
-            audio = audio + self.loudness(1 + videos.loudness.float()[..., None] / LOUDNESS_RANGE_DB)
+            audio = audio + self.loudness(
+                1 + videos.loudness.float()[..., None] / LOUDNESS_RANGE_DB
+            )
         streams = torch.stack([self.visual(videos.visual), audio], dim=1)
         if self.time:
             streams = streams + self.time(step_positions(videos.mask)[:, None, :, None])

@@ -86,7 +86,9 @@ def hold_if_it_fits(source: Table[Videos], count: int) -> Table[Videos]:
     return Held(source, count) if count * sum(part.nbytes for part in example) <= room else source
 
 
-def decode_triplets(decoder: GraphDecoder, segments: Table[Videos], runtime: Runtime) -> Table[Triplets]:
+def decode_triplets(
+    decoder: GraphDecoder, segments: Table[Videos], runtime: Runtime
+) -> Table[Triplets]:
     """The frozen decoder's output for each row of `segments`."""
     decoder.eval().requires_grad_(False)
 

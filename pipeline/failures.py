@@ -19,5 +19,7 @@ def explain(error: BaseException) -> str | None:
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}."
     if type(error).__name__ == "OutOfMemoryError":
-        return "The GPU's memory ran out. Free it, or lower run.frame_batch or the stage's batch_size."
+        return (
+            "The GPU's memory ran out. Free it, or lower run.frame_batch or the stage's batch_size."
+        )
     return None

@@ -9,7 +9,7 @@ from datetime import timedelta
 from rich.progress import MofNCompleteColumn, Progress
 
 from features.errors import InputError
-from pipeline.terminal import Sheet, show, status
+from pipeline.terminal import Sheet, printable, show, status
 from pipeline.work.pool import WorkerPool
 from pipeline.work.step import Item, Job, Outcome
 
@@ -25,7 +25,11 @@ class Monitor:
 
     def say(self, text: str) -> None:
         """A line for the user."""
-        status.print(text)
+        status.print(printable(text))
+
+    def tally(self, text: str) -> None:
+        """How many videos a step took from the cache, worked on and failed on."""
+        self.say(text)
 
     def table(self, sheet: Sheet) -> None:
         """Results or rejects."""
@@ -64,3 +68,10 @@ class Monitor:
         with ThreadPoolExecutor(pool.size) as threads, pool:
             for future in as_completed([threads.submit(pool.work, b, finish) for b in batches]):
                 future.result()
+
+
+class TerseMonitor(Monitor):
+    """For commands that use a step on the way to something else."""
+
+    def tally(self, text: str) -> None:
+        """Says nothing."""

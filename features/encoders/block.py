@@ -51,5 +51,3 @@ class Block(nn.Module):
         F.silu(hidden, inplace=True)
         out = torch.addmm(self.down.bias, hidden, self.down.weight.T, alpha=1 / s)
         return out.add_(rows).view_as(x)
-
-

@@ -20,26 +20,37 @@ def load_clip(name: str, pretrained: str) -> Any:
     config = _config(name)
     with torch.device("meta"):
         model = open_clip.CLIP(**config)
-    model.load_state_dict(load_file(find_weights(name, pretrained)), assign=True)
+    model.load_state_dict(load_file(_find_weights(name, pretrained)), assign=True)
     return model.eval().requires_grad_(False)
 
 
-def find_weights(name: str, pretrained: str) -> Path:
-    """The weights on disk. The hub is asked only if they have not been downloaded before."""
+def hub_repository(name: str, pretrained: str) -> str | None:
+    """Where open_clip publishes these weights; None if `name` is a folder that has them."""
+    quick = _config(name).get("quick_gelu", False)
     if Path(name, WEIGHTS_FILE).is_file():
-        return Path(name, WEIGHTS_FILE)
+        return None
     source = open_clip.get_pretrained_cfg(name, pretrained)
     if not source.get("hf_hub"):
         tags = ", ".join(open_clip.list_pretrained_tags_by_model(name)) or "none"
-        raise InputError(f"open_clip has no weights called {pretrained!r} for {name}. It has: {tags}.")
-    if source.get("quick_gelu", False) != _config(name).get("quick_gelu", False):
+        raise InputError(
+            f"open_clip has no weights called {pretrained!r} for {name}. It has: {tags}."
+        )
+    if source.get("quick_gelu", False) != quick:
         right = name.removesuffix("-quickgelu") if "quickgelu" in name else f"{name}-quickgelu"
         raise InputError(f"The {pretrained} weights need another activation: use {right}.")
-    repository = source["hf_hub"].rstrip("/")
+    return str(source["hf_hub"]).rstrip("/")
+
+
+def _find_weights(name: str, pretrained: str) -> Path:
+    """The hub is asked only if the weights have not been downloaded before."""
+    if (repository := hub_repository(name, pretrained)) is None:
+        return Path(name, WEIGHTS_FILE)
     cached = try_to_load_from_cache(repository, WEIGHTS_FILE)
     try:
-        return Path(cached if isinstance(cached, str) else hf_hub_download(repository, WEIGHTS_FILE))
-    except OSError as error:
+        return Path(
+            cached if isinstance(cached, str) else hf_hub_download(repository, WEIGHTS_FILE)
+        )
+    except Exception as error:  # Each release of the hub's client has its own HTTP library.
         raise InputError(
             f"The CLIP weights {repository} could not be downloaded ({type(error).__name__}). On a "
             f"machine with a connection run `hf download {repository} {WEIGHTS_FILE}`, and copy its "

@@ -57,13 +57,19 @@ class TextEncoder(nn.Module):
                 assert isinstance(block, Block)
                 x = block.feed_forward(block.attend(x, causal=True)[0])
             rows = [row[: len(tokens)] for row, tokens in zip(self.norm(x), batch, strict=True)]
-            sentences.append((torch.stack([row[-1] for row in rows]) @ self.projection).half().cpu())
+            sentences.append(
+                (torch.stack([row[-1] for row in rows]) @ self.projection).half().cpu()
+            )
             words.append(torch.cat(rows).half().cpu())
             advance(start + len(batch))
         return TextFeatures(torch.cat(sentences), torch.cat(words), torch.tensor([*map(len, ids)]))
 
     def _tokenize(self, text: str) -> Tensor:
-        ids = [self.tokenizer.sot_token_id, *self.tokenizer.encode(text), self.tokenizer.eot_token_id]
+        ids = [
+            self.tokenizer.sot_token_id,
+            *self.tokenizer.encode(text),
+            self.tokenizer.eot_token_id,
+        ]
         if len(ids) > len(self.positions):
             raise TooLong(text, len(ids) - 2, len(self.positions) - 2)
         return torch.tensor(ids)

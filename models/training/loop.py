@@ -110,7 +110,9 @@ def _train_epoch(
     total = torch.zeros(())
     for step, rows in enumerate(batches, epoch * len(batches)):
         rate = learning_rate(schedule, step, len(batches))
-        total = total + stepper(task.batch(rows), rate, len(rows) == schedule.batch_size) * len(rows)
+        total = total + stepper(task.batch(rows), rate, len(rows) == schedule.batch_size) * len(
+            rows
+        )
         advance(step + 1)
     if not total.isfinite():
         raise Diverged(f"The loss stopped being a number in epoch {epoch + 1}.")

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from pipeline.cli import workspace
+from pipeline.cli import ask, cache, export, graphs, score, serve, workspace
 from pipeline.failures import explain
 
 app = typer.Typer(
@@ -17,7 +17,15 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(workspace.init)
+app.command()(workspace.check)
 app.command()(workspace.run)
+app.command()(graphs.inspect)
+app.command()(graphs.correct)
+app.command()(ask.ask)
+app.command()(score.score)
+app.command()(serve.serve)
+app.add_typer(export.app, name="export")
+app.add_typer(cache.app, name="cache")
 
 # Every process that a command starts inherits these.
 QUIET = {

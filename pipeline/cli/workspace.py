@@ -13,7 +13,9 @@ def init(
     folder: Annotated[Path, Argument(metavar="DIR")],
     preset: Annotated[
         list[str] | None,
-        Option(metavar="NAME", help="paper (the default), laptop, demo or plus. Repeat to combine."),
+        Option(
+            metavar="NAME", help="paper (the default), laptop, demo or plus. Repeat to combine."
+        ),
     ] = None,
     videos: Annotated[
         Path | None, Option(exists=True, file_okay=False, help="Your videos, read where they lie.")
@@ -41,7 +43,9 @@ def init(
     settings = preset_changes(preset or ["paper"]) | parse_assignments(changes or [])
     for key, path in (("data.videos", videos), ("data.questions", questions)):
         if path and folder.resolve().is_relative_to(path.resolve()):
-            raise InputError(f"Make the workspace outside {path}, or its outputs would be read as input.")
+            raise InputError(
+                f"Make the workspace outside {path}, or its outputs would be read as input."
+            )
         if path:
             settings[key] = str(path.absolute())
     generates = "demo" in (preset or ()) and not {"data.videos", "data.questions"} & settings.keys()
@@ -65,3 +69,20 @@ def run(stage: Annotated[str, Argument(help="A stage of dvc.yaml.")]) -> None:
     from pipeline.workspace.paths import Workspace
 
     run_stage(stage, Workspace.open())
+
+
+def check() -> None:
+    """Check the data, weights, server and disk, before hours are spent."""
+    from pipeline.inspection.readiness import findings
+    from pipeline.terminal import counted, printable, results
+    from pipeline.workspace.paths import Workspace
+
+    faults = 0
+    for subject, good, text in findings(Workspace.open()):
+        faults += not good
+        results.print(
+            f"{'ok ' if good else 'BAD'}  {subject:11}", style="green" if good else "red", end=" "
+        )
+        results.print(printable(text).replace("\n", "\n" + " " * 17), soft_wrap=True)
+    if faults:
+        raise InputError(f"{counted(faults, 'check')} failed.")

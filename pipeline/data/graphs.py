@@ -12,12 +12,6 @@ from pipeline.data.videos import Ids, ids_in, loose_id, video_id
 from pipeline.workspace.paths import Workspace
 
 
-def graph_files(folder: Path) -> list[Path]:
-    """The visible JSON files in a folder that a person keeps."""
-    paths = folder.iterdir() if folder.is_dir() else ()
-    return sorted(p for p in paths if p.suffix.lower() == ".json" and not p.name.startswith("."))
-
-
 class Graphs:
     """Reads one video at a time."""
 
@@ -26,13 +20,18 @@ class Graphs:
         self._annotated = set(ids_in(workspace.artifact("annotations"), ".json"))
         # Imported features may have no annotation, and still take graphs that were made elsewhere.
         self.ids = Ids({*self._annotated, *ids_in(workspace.artifact("features"), ".safetensors")})
-        self.corrections: dict[str, Path] = {}
-        self.strays: list[Path] = []  # corrections of videos that are not here
-        for path in graph_files(workspace.corrections):
+        self.corrections, self.strays = self.match(workspace.corrections)
+
+    def match(self, folder: Path) -> tuple[dict[str, Path], list[Path]]:
+        """The JSON files of a folder that a person keeps, by id, and those of no video here."""
+        files: dict[str, Path] = {}
+        strays = []
+        for path in sorted(folder.glob("[!.]*.[jJ][sS][oO][nN]")):
             if (id := self.ids.find(video_id(path))) is None:
-                self.strays.append(path)
-            elif (twin := self.corrections.setdefault(id, path)) != path:
-                raise InputError(f"{twin} and {path} both correct {id}. Keep one.")
+                strays.append(path)
+            elif (twin := files.setdefault(id, path)) != path:
+                raise InputError(f"{twin} and {path} are both of video {id}. Keep one.")
+        return files, strays
 
     def __iter__(self) -> Iterator[Annotation]:
         """Every video that has graphs, corrected."""
@@ -70,3 +69,9 @@ class Graphs:
             raise InputError(f"{path} says it is of video {named}, not of {annotation.video_id}.")
         vocabulary = self._workspace.settings.annotate.vocabulary
         return apply_correction(annotation, correction, vocabulary, str(path))
+
+    def beside_reference(self, id: str, path: Path) -> tuple[Annotation, Annotation]:
+        """The annotator's own graphs, and those in `path` alone."""
+        annotation = self.uncorrected(id)
+        blank = blank_annotation(id, [segment.second for segment in annotation.segments])
+        return annotation, self.lay(path, blank)

@@ -73,18 +73,22 @@ def import_features(
     folders = {kind: _find_folder(root, kind) for kind in KINDS}
     known = root / LENGTHS_FILE
     lengths: dict[str, int] = json.loads(known.read_bytes()) if known.is_file() else {}
-    ids = sorted({id for folder in folders.values() for id in ids_in(folder, ".npy")})
+    ids = imported_ids(root)
     cache, problems = WorkCache.default(), {}
     with monitor.progress("extract", len(ids), "videos") as advance:
         for done, id in enumerate(ids, 1):
             paths = {kind: folder / f"{id}.npy" for kind, folder in folders.items()}
             try:
-                arrays = [_read_array(path, kind)[: lengths.get(id)] for kind, path in paths.items()]
+                arrays = [
+                    _read_array(path, kind)[: lengths.get(id)] for kind, path in paths.items()
+                ]
                 features = _assemble(*arrays, steps=recipe.steps, count=recipe.tokens)
             except ValueError as error:
                 problems[id] = str(error)
             else:
-                key = make_key(recipe.model_dump(), lengths.get(id), *map(cache.digest, paths.values()))
+                key = make_key(
+                    recipe.model_dump(), lengths.get(id), *map(cache.digest, paths.values())
+                )
                 header = FeatureHeader(key=key, recipe=recipe, precision=IMPORTED, device=IMPORTED)
                 publish(id, features_to_bytes(features, header))
             advance(done)
@@ -92,6 +96,11 @@ def import_features(
     record = workspace.artifact("features", "rejected.json")
     record.write_text(json.dumps(problems, indent=2), encoding="utf-8")
     report_rejects(problems, len(ids), settings.clip.max_rejected, str(record), monitor)
+
+
+def imported_ids(root: Path) -> list[str]:
+    """The videos that have any kind of features under `root`."""
+    return sorted({id for kind in KINDS for id in ids_in(_find_folder(root, kind), ".npy")})
 
 
 def _find_folder(root: Path, kind: str) -> Path:

@@ -107,7 +107,9 @@ def _question(row: dict[str, Any], place: str) -> Question:
         video_id=unicodedata.normalize("NFC", video),
         question=text,
         answer=answer,
-        type=_type(field(("modality",)), json.dumps(kind) if isinstance(kind, list) else cell_text(kind)),
+        type=_type(
+            field(("modality",)), json.dumps(kind) if isinstance(kind, list) else cell_text(kind)
+        ),
         sound_id=field(_SOUND),
         template=clean_text(field(("template",)) or template),
         origin=field(("origin",)) if "template" in row else place,

@@ -42,7 +42,9 @@ def _find(name: str, files: list[Path], split: str, workspace: Workspace) -> Pat
     folder = workspace.question_files
     if (folder / name).resolve().is_relative_to(folder.resolve()) and (folder / name).is_file():
         return folder / name
-    matches = [path for path in files if name.casefold() in (path.stem.casefold(), path.name.casefold())]
+    matches = [
+        path for path in files if name.casefold() in (path.stem.casefold(), path.name.casefold())
+    ]
     setting = f"data.{split}" if split in ("train", "val") else f"data.tests.{split}"
     if len(matches) > 1:
         both = " and ".join(path.name for path in matches)

@@ -64,7 +64,9 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
 def loose_id(typed: str) -> str:
     """What is left of an id after a person or a spreadsheet: `00003491.MP4` gives `3491`."""
     stem, dot, ending = typed.strip().casefold().rpartition(".")
-    bare = stem if dot and (f".{ending}" in VIDEO_SUFFIXES or ending == "0") else stem + dot + ending
+    bare = (
+        stem if dot and (f".{ending}" in VIDEO_SUFFIXES or ending == "0") else stem + dot + ending
+    )
     return (bare.lstrip("0") or "0") if bare.isdecimal() else unicodedata.normalize("NFC", bare)
 
 

@@ -65,7 +65,16 @@ def _drum(pen: ImageDraw) -> None:
 def _xylophone(pen: ImageDraw) -> None:
     pen.line((4, 58, 196, 84), DARK_WOOD, 7)
     pen.line((4, 146, 196, 120), DARK_WOOD, 7)
-    colours = ("#e53030", "#f58a1f", "#f7d51d", "#45b649", "#22b8c9", "#2a62d4", "#8a3fc7", "#ec5fa6")
+    colours = (
+        "#e53030",
+        "#f58a1f",
+        "#f7d51d",
+        "#45b649",
+        "#22b8c9",
+        "#2a62d4",
+        "#8a3fc7",
+        "#ec5fa6",
+    )
     for bar, colour in enumerate(colours):
         left, trim = 8 + bar * 23.5, bar * 5
         pen.rounded_rectangle((left, 36 + trim, left + 19, 168 - trim), 4, colour, INK)
@@ -81,7 +90,9 @@ def _trumpet(pen: ImageDraw) -> None:
     pen.rounded_rectangle((38, 96, 138, 136), 18, None, BRASS, 7)
     pen.line((8, 96, 150, 96), BRASS, 8)
     flare = [(120 + 7 * i, 4 + 0.032 * i**3) for i in range(11)]
-    pen.polygon([(x, 96 - y) for x, y in flare] + [(x, 96 + y) for x, y in flare[::-1]], BRASS, edge)
+    pen.polygon(
+        [(x, 96 - y) for x, y in flare] + [(x, 96 + y) for x, y in flare[::-1]], BRASS, edge
+    )
     pen.ellipse((183, 60, 198, 132), "#ffe184", edge, 2)
     pen.polygon(((2, 88), (16, 94), (16, 98), (2, 104)), STEEL)
     for valve in (68, 84, 100):

@@ -23,7 +23,9 @@ def film(performance: Performance, random: np.random.Generator, path: Path) -> N
     figures = []
     for player in performance.players:
         side = int(random.integers(132, 156))
-        picture = draw_instrument(player.instrument).rotate(random.uniform(-8, 8), Image.Resampling.BICUBIC)
+        picture = draw_instrument(player.instrument).rotate(
+            random.uniform(-8, 8), Image.Resampling.BICUBIC
+        )
         centre = WIDTH * (PLACES.index(player.place) + 0.5) / 3 + random.uniform(-5, 5)
         corner = int(centre - side / 2), floor - side - int(random.integers(-10, 30))
         figures.append((picture.resize((side, side), Image.Resampling.LANCZOS), corner))

@@ -40,7 +40,9 @@ def compose(random: np.random.Generator) -> Performance:
     seconds = int(random.integers(SECONDS[0], SECONDS[1] + 1))
     count = int(random.choice([1, 2, 3], p=[0.25, 0.5, 0.25]))
     places = {1: [str(random.choice(PLACES))], 2: ["left", "right"], 3: list(PLACES)}[count]
-    entries = random.permutation([0, *random.choice(range(1, seconds - 2), count - 1, replace=False)])
+    entries = random.permutation(
+        [0, *random.choice(range(1, seconds - 2), count - 1, replace=False)]
+    )
     instruments, levels = random.permutation(BAND), random.permutation(LEVELS_DB)
     players = []
     for place, instrument, entry, level in zip(places, instruments, entries, levels, strict=False):
@@ -50,7 +52,9 @@ def compose(random: np.random.Generator) -> Performance:
             sounding -= set(range(rest, rest + int(random.integers(1, 4))))
         if entry and random.random() < 0.25:
             sounding.clear()
-        players.append(Player(str(instrument), place, level + random.uniform(-1, 1), frozenset(sounding)))
+        players.append(
+            Player(str(instrument), place, level + random.uniform(-1, 1), frozenset(sounding))
+        )
     return Performance(seconds, tuple(players))
 
 

@@ -34,7 +34,11 @@ def quiz(performance: Performance, random: np.random.Generator) -> Iterator[Aske
             yield Asked(modality, "Counting", template, [name], name in present)
     for modality, template, count in (
         ("Audio", "How many musical instruments were heard throughout the video?", len(heard)),
-        ("Visual", "How many types of musical instruments appeared in the entire video?", len(players)),
+        (
+            "Visual",
+            "How many types of musical instruments appeared in the entire video?",
+            len(players),
+        ),
         ("Audio-Visual", "How many instruments are sounding in the video?", len(heard)),
         (
             "Audio-Visual",
@@ -49,7 +53,9 @@ def quiz(performance: Performance, random: np.random.Generator) -> Iterator[Aske
         template = "Is the <Object> in the video always playing?"
         yield Asked("Audio-Visual", "Existential", template, [player.instrument], always)
     loudest = max(heard, key=lambda player: player.level)
-    yield Asked("Audio-Visual", "Location", "Where is the <LL> instrument?", ["loudest"], loudest.place)
+    yield Asked(
+        "Audio-Visual", "Location", "Where is the <LL> instrument?", ["loudest"], loudest.place
+    )
     template = "Where is the <FL> sounding instrument?"
     yield Asked("Audio-Visual", "Temporal", template, ["first"], heard[0].place)
     for order, player in zip(("first", "second"), heard, strict=False):
@@ -57,7 +63,13 @@ def quiz(performance: Performance, random: np.random.Generator) -> Iterator[Aske
         yield Asked("Audio-Visual", "Temporal", template, [order], player.instrument)
 
     if len(players) == 1:
-        yield Asked("Visual", "Location", "What kind of musical instrument is it?", [], players[0].instrument)
+        yield Asked(
+            "Visual",
+            "Location",
+            "What kind of musical instrument is it?",
+            [],
+            players[0].instrument,
+        )
     else:
         for side, player in (("leftest", players[0]), ("rightest", players[-1])):
             template = "What kind of instrument is the <LRer> instrument?"
@@ -65,9 +77,13 @@ def quiz(performance: Performance, random: np.random.Generator) -> Iterator[Aske
     if len(heard) > 1:
         one, other = (heard[i] for i in random.permutation(len(heard))[:2])
         names, louder = [one.instrument, other.instrument], one.level > other.level
-        yield Asked("Audio", "Comparative", "Is the <Object> louder than the <Object>?", names, louder)
+        yield Asked(
+            "Audio", "Comparative", "Is the <Object> louder than the <Object>?", names, louder
+        )
         if len(one.sounding) != len(other.sounding):
             template = "Is the <Object> playing longer than the <Object>?"
-            yield Asked("Audio", "Comparative", template, names, len(one.sounding) > len(other.sounding))
+            yield Asked(
+                "Audio", "Comparative", template, names, len(one.sounding) > len(other.sounding)
+            )
         template = "Is the instrument on the <LR> louder than the instrument on the <LR>?"
         yield Asked("Audio-Visual", "Comparative", template, [other.place, one.place], not louder)

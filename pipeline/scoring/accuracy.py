@@ -57,7 +57,11 @@ def tallies(questions: Sequence[Question], right: Sequence[bool]) -> dict[str, T
 
     def place(group: str) -> tuple[int, int, str]:
         modality, _, kind = group.partition("/")
-        return (*MODALITIES, modality).index(modality), (*_KINDS, kind).index(kind) + (not kind), group
+        return (
+            (*MODALITIES, modality).index(modality),
+            (*_KINDS, kind).index(kind) + (not kind),
+            group,
+        )
 
     ordered = {name: counts[name] for name in sorted(counts, key=place)} | {OVERALL: list(right)}
     return {name: Tally(sum(group), len(group)) for name, group in ordered.items()}

@@ -16,7 +16,9 @@ def read_predictions(path: Path, questions: int) -> list[str | None]:
         except ValueError as error:
             raise InputError(f"{place}: {error}.") from None
         if not number.isdecimal() or "answer" not in row:
-            raise InputError(f'{place}: expected a row and an answer, as {{"row": 0, "answer": "two"}}.')
+            raise InputError(
+                f'{place}: expected a row and an answer, as {{"row": 0, "answer": "two"}}.'
+            )
         if int(number) >= questions:
             raise InputError(
                 f"{place}: there is no row {number}. The question file has {questions:,} rows, "

@@ -7,12 +7,17 @@ from pipeline.terminal import Sheet
 
 
 def accuracy_sheet(
-    title: str, groups: Mapping[str, Tally], beside: Mapping[str, Mapping[str, float]], note: str = ""
+    title: str,
+    groups: Mapping[str, Tally],
+    beside: Mapping[str, Mapping[str, float]],
+    note: str = "",
 ) -> Sheet:
     """A row for each group, and a further column for each set of figures in `beside`."""
     rows = [
         (
-            name if name == OVERALL or "/" in name or not _has_parts(name, groups) else f"{name}, all",
+            name
+            if name == OVERALL or "/" in name or not _has_parts(name, groups)
+            else f"{name}, all",
             f"{tally.questions:,}",
             f"{tally.accuracy:.2f}",
             "{:.1f}–{:.1f}".format(*tally.interval),

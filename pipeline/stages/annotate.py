@@ -92,7 +92,9 @@ def run(workspace: Workspace, monitor: Monitor) -> None:
             for step, raw in zip(item.steps, REPLIES.validate_json(result), strict=True)
         ]
         unusable += sum(s.status == "failed" and s.reply is not None for s in segments)
-        annotation = Annotation(video_id=item.id, annotator=annotator, key=item.key, segments=segments)
+        annotation = Annotation(
+            video_id=item.id, annotator=annotator, key=item.key, segments=segments
+        )
         path = workspace.artifact("annotations", f"{item.id}.json")
         path.write_text(annotation_text(annotation), encoding="utf-8")
 
@@ -105,5 +107,7 @@ def run(workspace: Workspace, monitor: Monitor) -> None:
     if unusable:
         monitor.say(f"annotate: no triplet in the reply for {counted(unusable, 'segment')}.")
     if problems:
-        monitor.say("annotate: `dvc repro --force --single-item annotate` asks the failed ones again.")
+        monitor.say(
+            "annotate: `dvc repro --force --single-item annotate` asks the failed ones again."
+        )
     report_rejects(problems, len(items), settings.clip.max_rejected, "`shrike inspect`", monitor)

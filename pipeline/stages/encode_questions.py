@@ -35,7 +35,9 @@ def run(workspace: Workspace, monitor: Monitor) -> None:
     save_file(features._asdict(), folder / FEATURES_FILE)
     for name, questions in splits.items():
         write_questions(questions, folder / f"{name}.jsonl")
-    index = QuestionIndex(encoder=text_encoder_name(settings.features), splits=[*splits], texts=texts)
+    index = QuestionIndex(
+        encoder=text_encoder_name(settings.features), splits=[*splits], texts=texts
+    )
     write_record(index, folder / INDEX_FILE)
     sizes = ", ".join(f"{len(questions):,} {name}" for name, questions in splits.items())
     monitor.say(f"encode_questions: {sizes}; {len(texts):,} distinct texts")

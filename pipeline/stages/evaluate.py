@@ -45,7 +45,11 @@ def run(workspace: Workspace, monitor: Monitor) -> None:
 
 
 def _answer(
-    model: TrainedModel, material: Material, questions: Sequence[Question], split: str, monitor: Monitor
+    model: TrainedModel,
+    material: Material,
+    questions: Sequence[Question],
+    split: str,
+    monitor: Monitor,
 ) -> list[tuple[str | None, float]]:
     """Each question's answer and its probability; None where the video is lacking."""
     located = locate(questions, material.features, split, monitor)
@@ -53,7 +57,9 @@ def _answer(
     if located.rows:
         corpus, (samples,) = material.gather([located], model.card.answers, model.runtime.device)
         with monitor.progress(f"evaluate {split}", len(located.rows), "questions") as advance:
-            best = predict(model.answerer, model.decoder, corpus, samples, model.runtime, advance).max(1)
+            best = predict(
+                model.answerer, model.decoder, corpus, samples, model.runtime, advance
+            ).max(1)
         found = zip(located.rows, best.indices.tolist(), best.values.tolist(), strict=True)
         for row, number, confidence in found:
             given[row] = model.card.answers[number], round(confidence, 4)

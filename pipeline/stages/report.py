@@ -14,6 +14,8 @@ def run(workspace: Workspace, monitor: Monitor) -> None:
     page = ['<!doctype html><meta charset="utf-8"><title>SHRIKE results</title>']
     for name, split in details.splits.items():
         sheet = split.sheet(name, details.generated)
-        rows = ("".join(f"<td>{escape(c)}</td>" for c in row) for row in (sheet.header, *sheet.rows))
+        rows = (
+            "".join(f"<td>{escape(c)}</td>" for c in row) for row in (sheet.header, *sheet.rows)
+        )
         page.append(f"<h2>{escape(sheet.title)}</h2><table><tr>{'<tr>'.join(rows)}</table>")
     workspace.artifact("report", "index.html").write_text("\n".join(page), encoding="utf-8")

@@ -33,7 +33,10 @@ from pipeline.workspace.paths import Workspace
 def run(workspace: Workspace, monitor: Monitor) -> None:
     """Write answer_model/."""
     settings, folder = workspace.settings, workspace.artifact("answer_model")
-    recipe, text_encoder = recipe_of(settings.features, settings.clip), text_encoder_name(settings.features)
+    recipe, text_encoder = (
+        recipe_of(settings.features, settings.clip),
+        text_encoder_name(settings.features),
+    )
     runtime = choose_runtime(settings.run, settings.train_answer)
     decoder_card, decoder = _decoder_card(workspace, recipe), None
     if decoder_card:
@@ -41,17 +44,23 @@ def run(workspace: Workspace, monitor: Monitor) -> None:
         decoder = load_decoder(decoder_card, folder, runtime.device)
 
     material = Material(workspace, recipe, text_encoder)
-    splits = [locate(read_split(workspace, n), material.features, n, monitor) for n in ("train", "val")]
+    splits = [
+        locate(read_split(workspace, n), material.features, n, monitor) for n in ("train", "val")
+    ]
     answers = answer_list(splits[0].questions)
     corpus, (train, val) = material.gather(splits, answers, runtime.device)
 
     torch.manual_seed(settings.train_answer.seed)
     widths = material.features.widths
-    network = Answerer(settings.model, settings.train_answer, widths, material.text_widths, len(answers))
+    network = Answerer(
+        settings.model, settings.train_answer, widths, material.text_widths, len(answers)
+    )
     task = AnswerTask(network, decoder, corpus, train, val, runtime)
     inputs = (
         repr((settings.model, settings.train_answer, text_encoder)),
-        WorkCache.default().digest(workspace.artifact("graph_model", DECODER_FILE)) if decoder else None,
+        WorkCache.default().digest(workspace.artifact("graph_model", DECODER_FILE))
+        if decoder
+        else None,
         [material.features.fingerprint(split.recordings) for split in splits],
         [[(q.question, q.answer) for q in split.questions] for split in splits],
     )
@@ -77,7 +86,9 @@ def _decoder_card(workspace: Workspace, recipe: Recipe) -> DecoderCard | None:
     model = workspace.settings.model
     if not model.scene_graph:
         return None
-    card = read_record(GraphModelCard, workspace.made("train_graph", "graph_model", CARD_FILE)).decoder
+    card = read_record(
+        GraphModelCard, workspace.made("train_graph", "graph_model", CARD_FILE)
+    ).decoder
     if card is None or card.model != model or card.recipe != recipe:
         raise InputError(
             "artifacts/graph_model was trained with other settings or features. "

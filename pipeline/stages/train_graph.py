@@ -28,6 +28,8 @@ def run(workspace: Workspace, monitor: Monitor) -> None:
         return {recording.picture for recording in located.recordings}
 
     curves = workspace.artifact("curves", "train_graph")
-    decoder, card = train_decoder(workspace, features, videos("train"), videos("val"), curves, monitor)
+    decoder, card = train_decoder(
+        workspace, features, videos("train"), videos("val"), curves, monitor
+    )
     save_file(decoder.state_dict(), folder / DECODER_FILE)
     write_record(GraphModelCard(decoder=card), folder / CARD_FILE)

@@ -48,7 +48,9 @@ def train_decoder(
             "with `shrike correct --from DIR`, or set model.scene_graph to false."
         )
     if cut := encoded.cut_triplets:
-        monitor.say(f"train_graph: cut {counted(cut, 'triplet')} past train_graph.queries a segment")
+        monitor.say(
+            f"train_graph: cut {counted(cut, 'triplet')} past train_graph.queries a segment"
+        )
 
     runtime = choose_runtime(settings.run, settings.train_graph)
     recordings = [Recording(id, id) for id in ids]

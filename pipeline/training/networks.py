@@ -56,7 +56,9 @@ def load_model(folder: Path, run: RunSettings) -> TrainedModel:
     card = read_answer_card(folder)
     runtime = choose_runtime(run, dataclasses.replace(card.settings, precision="auto"))
     answerer = _load(
-        lambda: Answerer(card.model, card.settings, card.widths, card.text_widths, len(card.answers)),
+        lambda: Answerer(
+            card.model, card.settings, card.widths, card.text_widths, len(card.answers)
+        ),
         folder / ANSWERER_FILE,
     )
     decoder = load_decoder(card.decoder, folder, runtime.device) if card.decoder else None

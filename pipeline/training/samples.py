@@ -35,7 +35,9 @@ def answer_list(train: Sequence[Question]) -> list[str]:
     return sorted({answer_key(answer): answer for answer, _ in reversed(spellings)}.values())
 
 
-def locate(questions: Sequence[Question], features: FeatureSet, split: str, monitor: Monitor) -> Located:
+def locate(
+    questions: Sequence[Question], features: FeatureSet, split: str, monitor: Monitor
+) -> Located:
     """Match questions to videos, and say aloud how many have none."""
     recordings = [features.recording(question) for question in questions]
     rows = [row for row, recording in enumerate(recordings) if recording]

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import uuid
 from collections.abc import Iterator
 from contextlib import suppress
@@ -11,6 +12,9 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
+from features.errors import InputError
+
+KEY = re.compile("[0-9a-f]{64}")
 CHECK_BYTES = hashlib.sha256().digest_size
 
 
@@ -31,7 +35,11 @@ class WorkCache:
     @classmethod
     def default(cls) -> "WorkCache":
         """At `SHRIKE_CACHE`, or else in the user's cache folder."""
-        return cls(Path(os.environ.get("SHRIKE_CACHE") or user_cache_path("shrike")).expanduser().absolute())
+        return cls(
+            Path(os.environ.get("SHRIKE_CACHE") or user_cache_path("shrike"))
+            .expanduser()
+            .absolute()
+        )
 
     def get(self, shelf: str, key: str) -> bytes | None:
         """The result, which is marked as used now."""
@@ -60,7 +68,8 @@ class WorkCache:
 
     def entries(self, shelf: str) -> Iterator[Path]:
         """Every file on a shelf, with those that a killed run left half written."""
-        return (path for path in (self.root / shelf).rglob("*") if path.is_file())
+        # By its name, so that pruning spares a user's own files in a folder of the same name.
+        return (path for path in (self.root / shelf).rglob("*") if KEY.match(path.name))
 
     def file(self, shelf: str, name: str) -> Path:
         """A place for a file that is no entry, such as a lock or a training checkpoint."""
@@ -79,6 +88,8 @@ class WorkCache:
         return digest
 
     def _path(self, shelf: str, key: str) -> Path:
-        if not key.isalnum():  # Keys also come from files that others made.
-            raise ValueError(f"not a cache key: {key!r}")
+        if not KEY.fullmatch(key):  # Keys also come from files that others made.
+            raise InputError(
+                f"{key!r} is no key of the work cache. The file that has it is damaged."
+            )
         return self.root / shelf / key[:2] / key

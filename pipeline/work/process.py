@@ -51,7 +51,7 @@ def process(
             pending = publish_cached(pending)
             if pending:
                 problems = _compute(Job(step, cache, folder, 0), pending, publish, monitor)
-    monitor.say(
+    monitor.tally(
         f"{step.name}: {counted(len(items), 'video')}, {len(items) - len(pending):,} from the "
         f"work cache, {len(pending) - len(problems):,} new, {len(problems):,} failed"
     )

@@ -1,0 +1,1 @@
+"""Questions about any video file, put to a trained model."""

@@ -1,0 +1,87 @@
+"""`shrike inspect` and `shrike correct`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from features.errors import InputError
+
+
+def inspect(
+    video: Annotated[
+        str | None, Argument(metavar="[ID]", help="Leave out for the whole set.")
+    ] = None,
+    against: Annotated[
+        Path | None,
+        Option(
+            exists=True,
+            file_okay=False,
+            metavar="DIR",
+            help="Measure the annotator against these graphs, such as data/truth or corrections.",
+        ),
+    ] = None,
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Show one video's scene graphs, or the whole set's statistics."""
+    from annotation.quality import agreement
+    from annotation.schema import annotation_text
+    from pipeline.data.graphs import Graphs
+    from pipeline.inspection import graphs as view
+    from pipeline.terminal import counted, show
+    from pipeline.workspace.paths import Workspace
+
+    workspace = Workspace.open()
+    workspace.made("annotate", "annotations")
+    graphs = Graphs(workspace)
+    id = graphs.find(video) if video else None
+    if against:
+        files = {
+            name: path for name, path in graphs.match(against)[0].items() if id in (None, name)
+        }
+        if not files:
+            raise InputError(f"{against} has no <id>.json for {id or 'any annotated video'}.")
+        found = agreement(graphs.beside_reference(name, path) for name, path in files.items())
+        shares = {
+            name: counts._asdict() | {"precision": counts.precision, "recall": counts.recall}
+            for name, counts in found.items()
+        }
+        title = f"The annotator against {against}, on {counted(len(files), 'video')}"
+        text, sheets = json.dumps(shares, indent=2), [view.agreement_sheet(title, found)]
+    elif id:
+        annotation = graphs.read(id)
+        text, sheets = annotation_text(annotation).rstrip(), [view.timeline(annotation)]
+    else:
+        counts = view.statistics(graphs)
+        text, sheets = counts.model_dump_json(indent=2), view.statistics_sheets(counts)
+    if as_json:
+        print(text)
+    for sheet in () if as_json else sheets:
+        show(sheet)
+
+
+def correct(
+    video: Annotated[str | None, Argument(metavar="[ID]")] = None,
+    source: Annotated[
+        Path | None,
+        Option(
+            "--from", exists=True, help="Graphs made elsewhere: a file, or a folder of <id>.json."
+        ),
+    ] = None,
+    replace: Annotated[bool, Option("--replace", help="Let --from replace corrections.")] = False,
+) -> None:
+    """Write corrections/ID.json for editing, or check the one that is there."""
+    from pipeline.data.correcting import bring_in, start_or_check
+    from pipeline.terminal import printable, status
+    from pipeline.workspace.paths import Workspace
+
+    workspace = Workspace.open()
+    if source:
+        done = bring_in(workspace, source, video, replace)
+    elif video:
+        done = start_or_check(workspace, video)
+    else:
+        raise InputError("Name a video, or bring graphs in with --from.")
+    status.print(printable(done))
+    status.print("`dvc repro` then trains again, and does not run the annotator.")

@@ -1,0 +1,1 @@
+"""Look at scene graphs, and at whether a workspace is ready to run."""

@@ -1,0 +1,111 @@
+"""Small workspaces that need no download, and the commands that users run in them."""
+
+import json
+import os
+import shutil
+import subprocess
+import time
+from contextlib import chdir
+from pathlib import Path
+
+from pipeline.settings import load_settings
+from pipeline.workspace.create import create_workspace, preset_changes, write_params
+from pipeline.workspace.paths import Workspace
+from pipeline.workspace.template import TEMPLATE
+
+TINY_CLIP = {
+    "embed_dim": 24,
+    "quick_gelu": True,
+    "vision_cfg": {"image_size": 48, "layers": 4, "width": 32, "head_width": 8, "patch_size": 8},
+    "text_cfg": {"context_length": 77, "vocab_size": 49408, "width": 16, "heads": 2, "layers": 2},
+}
+TINY_NETWORK = {
+    "model.width": 16,
+    "model.heads": 2,
+    "train_graph.epochs": 2,
+    "train_graph.layers": 1,
+    "train_answer.epochs": 2,
+    "train_answer.experts": 3,
+}
+
+
+def default_settings(**changes):
+    """params.yaml's settings; `model__width=8` changes model.width."""
+    dotted = {key.replace("__", "."): value for key, value in changes.items()}
+    return load_settings(TEMPLATE / "params.yaml", dotted)
+
+
+def build_tiny_clip(folder: Path, seed: int = 0) -> Path:
+    """CLIP with random weights, in open_clip's layout."""
+    import open_clip
+    import torch
+    from safetensors.torch import save_file
+
+    torch.manual_seed(seed)
+    weights = open_clip.CLIP(**TINY_CLIP).state_dict()
+    for name, weight in weights.items():
+        if name.endswith("bias"):
+            weight.normal_(0, 0.1)
+    folder.mkdir(parents=True, exist_ok=True)
+    save_file(weights, folder / "open_clip_model.safetensors")
+    (folder / "open_clip_config.json").write_text(json.dumps({"model_cfg": TINY_CLIP}))
+    return folder
+
+
+def make_workspace(root: Path, clip: Path, videos: int = 8, changes=None) -> Path:
+    """The demo in small, with the tiny CLIP as encoder and annotator. No stage has run."""
+    from pipeline.demo.generate import generate
+
+    tiny = {"features.vision": str(clip), "annotate.model": str(clip), **TINY_NETWORK}
+    workspace = create_workspace(root, preset_changes(["demo"]) | tiny | (changes or {}))
+    generate(workspace, videos, 0, lambda done: None)
+    return root
+
+
+def copy_workspace(source: Path, target: Path) -> Path:
+    return shutil.copytree(source, target, symlinks=True)
+
+
+def set_params(root: Path, changes) -> None:
+    write_params(root / "params.yaml", changes, root / "params.yaml")
+
+
+def run_stages(root: Path, *stages: str) -> None:
+    """In this process and without DVC, which spares each stage's imports."""
+    from pipeline.stages.run import run_stage
+
+    with chdir(root):
+        for stage in stages:
+            run_stage(stage, Workspace.open(root))
+
+
+def run(*command, cwd: Path, ok: bool = True, env=None) -> subprocess.CompletedProcess:
+    """A command as a user runs it. `.said` is all that it printed."""
+    done = subprocess.run(
+        list(map(str, command)),
+        cwd=cwd,
+        env=os.environ | (env or {}),
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        timeout=1200,
+    )
+    done.said = done.stdout + done.stderr
+    assert (done.returncode == 0) == ok, done.said
+    assert "Traceback" not in done.said, done.said
+    return done
+
+
+def wait_until(condition, seconds: float = 240) -> None:
+    """Poll. The limit only keeps a broken test from hanging."""
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+
+
+def outputs(root: Path, *folders: str) -> dict[str, bytes]:
+    """The bytes of every file in these folders of artifacts/."""
+    paths = (path for folder in folders for path in (root / "artifacts" / folder).rglob("*"))
+    files = (path for path in paths if path.is_file() and path.name != ".gitignore")
+    return {str(path.relative_to(root)): path.read_bytes() for path in files}
