@@ -85,7 +85,7 @@ def _recipe(path: Path) -> Decoded:
     with tempfile.TemporaryDirectory() as folder:
         _ffmpeg("-i", path, "-r", "1", f"{folder}/%06d.jpg", f"{folder}/sound.wav")
         frames = [np.asarray(Image.open(file)) for file in sorted(Path(folder).glob("*.jpg"))]
-        sound, rate = soundfile.read(f"{folder}/sound.wav")
+        sound, rate = soundfile.read(f"{folder}/sound.wav", always_2d=True)
     return frames, resampy.resample(sound.mean(axis=1), rate, SAMPLE_RATE)
 
 

@@ -34,9 +34,10 @@ def decord_frames_at(path: Path, times: Sequence[float]) -> Iterator[av.VideoFra
         targets = [to_ticks(time, source.video) for time in times]
     numbers = (np.searchsorted(stamps, targets, side="right") - 1).clip(0).tolist()
     try:
-        # An absolute path cannot be taken for a protocol. By default decord hides a frame that it
-        # fails to decode behind a copy of another.
-        reader = decord.VideoReader(str(path.absolute()), num_threads=1, fault_tol=1e-9)
+        # A descriptor, because its FFmpeg would see patterns in a name. Without `fault_tol` decord
+        # hides a frame that it fails to decode behind a copy of another.
+        with path.open("rb") as file:
+            reader = decord.VideoReader(f"/dev/fd/{file.fileno()}", num_threads=1, fault_tol=1e-9)
         if len(reader) != len(stamps):
             raise _refusal("a file whose frames it miscounts")
         # A last guard, against what decord does to odd sizes and rare colour tags.
@@ -51,7 +52,6 @@ def decord_frames_at(path: Path, times: Sequence[float]) -> Iterator[av.VideoFra
         decord.DECORDError,
         decord.DECORDLimitReachedError,
         RuntimeError,
-        UnicodeError,
     ) as error:
         raise _refusal("this file") from error
 

@@ -11,7 +11,16 @@ from pathlib import Path
 import av
 
 from features.errors import UnreadableVideo
-from features.video.packets import Packet, decode_stamp, plan_seeks, read_packets, stamp, tick
+from features.video.packets import (
+    WITHOUT_PTS,
+    Packet,
+    Stretch,
+    decode_stamp,
+    plan_seeks,
+    read_packets,
+    stamp,
+    tick,
+)
 from features.video.shortcuts import (
     RESTARTABLE,
     SparseDecoder,
@@ -21,8 +30,6 @@ from features.video.shortcuts import (
 )
 from features.video.source import Source, check_picture_size, open_source
 
-# These store the order of decoding only, so FFmpeg's pts for reordered pictures is a guess.
-WITHOUT_PTS = ("avi", "asf")
 MAX_LOST = 1.0  # seconds for which an earlier picture may stand in for damaged ones
 
 
@@ -51,9 +58,7 @@ def sparse_frames(source: Source, times: Sequence[float], seek: bool) -> Iterato
     video = source.video
     if video.codec.canonical_name not in RESTARTABLE or not _has_pts(source):
         raise Unsafe
-    for place, stretch in plan_seeks(source, times) if seek else [(None, list(times))]:
-        if not stretch:
-            continue
+    for place, stretch in plan_seeks(source, times) if seek else [Stretch(None, list(times))]:
         if place is not None:
             source.container.seek(place, stream=video)
         packets = dropwhile(lambda packet: not packet.is_keyframe, read_packets(source, video))

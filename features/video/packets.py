@@ -1,20 +1,30 @@
 """Read a source's packets on one unbroken clock, and seek where its index allows."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, TypeAlias
+from contextlib import suppress
+from typing import Any, NamedTuple, TypeAlias
 
 import av
 from av.stream import Discard, Stream
 
-from features.video.source import Source
+from features.video.source import Source, open_source
 
 Packet: TypeAlias = "av.Packet[Any]"
 
 INDEXED = ("mov", "matroska")  # containers in which a seek lands exactly on a known key frame
 SPLICED = ("mpegts", "mpeg")  # containers that are joined end to end, clocks and all
 SPLICE_BACK, SPLICE_FORWARD = 1.0, 10.0  # seconds; a smaller jump is jitter or a real gap
+WITHOUT_PTS = ("avi", "asf")  # containers that store only when a picture is decoded
+LONG = 120  # seconds; a shorter video is read from start to end
 SEEK_MARGIN = 1.0  # seconds; an index may hold times of decoding, not of showing
 SEEK_GAIN = 3.0  # seconds that a seek must skip to be worth making
+
+
+class Stretch(NamedTuple):
+    """Times that are read in one go, after a seek to `place` (in the picture's ticks), if any."""
+
+    place: int | None
+    times: list[float]
 
 
 def tick(stream: Stream) -> float:
@@ -44,20 +54,40 @@ def decode_stamp(packet: Packet) -> int:
     return packet.dts if packet.dts is not None else packet.pts or 0
 
 
-def plan_seeks(source: Source, times: Sequence[float]) -> list[tuple[int | None, list[float]]]:
-    """Split ascending `times` into stretches, each with the place to `seek` to before reading it.
+def is_seekable(source: Source) -> bool:
+    """Whether seeking is both exact and worth its cost."""
+    return source.format in INDEXED and source.declared_seconds >= LONG
 
-    The first stretch is read from the file's start; its place is None and it may be empty.
-    """
-    stretches: list[tuple[int | None, list[float]]] = [(None, [])]
-    entries, unit = source.video.index_entries, tick(source.video)
-    reached = (source.video.start_time or 0) * unit
+
+def seek_to_end(source: Source) -> None:
+    """Move to the last key frame."""
+    source.container.seek(1 << 60, stream=source.video)
+
+
+def plan_seeks(source: Source, times: Sequence[float]) -> list[Stretch]:
+    """Split ascending `times` where a key frame lets the reader skip ahead. Moves nothing."""
+    if not is_seekable(source):
+        return [Stretch(None, list(times))]
+    if source.format == "mov":
+        return _split_at_keys(source.video, times)
+    # Matroska loads its index at the first seek, and no seek is sure to return to the first packet.
+    with open_source(source.path) as scout:
+        with suppress(av.FFmpegError):
+            seek_to_end(scout)
+        return _split_at_keys(scout.video, times)
+
+
+def _split_at_keys(video: av.VideoStream, times: Sequence[float]) -> list[Stretch]:
+    stretches: list[Stretch] = []
+    entries, unit = video.index_entries, tick(video)
+    reached = (video.start_time or 0) * unit
     for time in times:
         place = int((time - SEEK_MARGIN) / unit)
-        found = entries.search_timestamp(place) if source.format in INDEXED else -1
-        if found >= 0 and entries[found].timestamp * unit > reached + SEEK_GAIN:
-            stretches.append((place, []))
-        stretches[-1][1].append(time)
+        found = entries.search_timestamp(place)
+        skips = found >= 0 and entries[found].timestamp * unit > reached + SEEK_GAIN
+        if skips or not stretches:
+            stretches.append(Stretch(place if skips else None, []))
+        stretches[-1].times.append(time)
         reached = time
     return stretches
 
@@ -65,11 +95,14 @@ def plan_seeks(source: Source, times: Sequence[float]) -> list[tuple[int | None,
 def _stamped(source: Source, streams: Sequence[Stream]) -> Iterator[Packet]:
     """Bare streams have no timestamps and MPEG program streams have few: count on from the last."""
     following = {stream.index: 0 for stream in streams}
+    guessed = source.format in WITHOUT_PTS
     for packet in source.container.demux(*streams):
         if not packet.size:
             continue
         if packet.dts is None and packet.pts is None:
             packet.dts = following[packet.stream_index]
+        if guessed and packet.stream_index == source.video.index:
+            packet.pts = decode_stamp(packet)  # FFmpeg's own guess is a frame late for H.264
         following[packet.stream_index] = decode_stamp(packet) + (packet.duration or 0)
         yield packet
 

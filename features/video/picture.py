@@ -55,14 +55,12 @@ class Display:
         self._orientation = orientation(first)
         # Keeping the source's matrix saves a pass through RGB.
         self._tag = BT709_TAG if first.colorspace == BT709_TAG else BT601_TAG
-        self._blender, self._mapper, self._scaler = (VideoReformatter() for _ in range(3))
+        self._mapper, self._scaler = VideoReformatter(), VideoReformatter()
 
     def show(self, frame: av.VideoFrame) -> av.VideoFrame:
         matrix = MATRICES.get(frame.colorspace, Colorspace.ITU601)
-        if frame.interlaced_frame and frame.height > 1:  # blend the fields, or motion is combed
-            frame = self._blender.reformat(
-                frame, height=frame.height // 2, interpolation=Interpolation.AREA, threads=1
-            )
+        if frame.interlaced_frame and frame.height > 1:
+            frame = _top_field(frame)
         if needs_mapping(frame):
             deep = self._mapper.reformat(
                 frame, self._width, self._height, "rgb48le", matrix, threads=1
@@ -78,6 +76,7 @@ class Display:
             src_colorspace=matrix,
             dst_colorspace=MATRICES.get(self._tag, Colorspace.ITU601),
             dst_color_range=ColorRange.MPEG,
+            interpolation=Interpolation.BICUBIC,
             threads=1,
         )
         return self._upright(picture)
@@ -92,6 +91,16 @@ class Display:
             pixels = _pixels(old).T if transposed else _pixels(old)
             _pixels(new)[:] = pixels[::rows, ::columns]
         return upright
+
+
+def _top_field(frame: av.VideoFrame) -> av.VideoFrame:
+    """Every other row. swscale scales the two fields apart, which would keep motion combed."""
+    graph = av.filter.Graph()
+    graph.threads = 1
+    source = graph.add_buffer(None, frame.width, frame.height, frame.format, time_base=Fraction(1))
+    graph.link_nodes(source, graph.add("field"), graph.add("buffersink")).configure()
+    graph.vpush(frame)
+    return graph.vpull()
 
 
 def _pixels(plane: VideoPlane) -> NDArray[np.uint8]:

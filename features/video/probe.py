@@ -8,12 +8,11 @@ from pathlib import Path
 import av
 
 from features.errors import UnreadableVideo
-from features.video.packets import INDEXED, read_packets, stamp, tick
+from features.video.packets import is_seekable, read_packets, seek_to_end, stamp, tick
 from features.video.source import Source, open_source
 
 MAX_HOURS = 24
 ROOM_FOR_INDEX = 16384  # bytes that may follow the last packet of a small file
-LONG = 120  # seconds; from here on only the end of an indexed file is read
 
 
 @dataclass(frozen=True)
@@ -32,11 +31,10 @@ class Probe:
 def probe(path: Path) -> Probe:
     """Raises `UnreadableVideo` for a file that is too long, cut short or without pictures."""
     with open_source(path) as source:
-        declared = (source.container.duration or 0) / av.time_base
-        if source.format not in INDEXED or declared < LONG:
+        if not is_seekable(source):
             return _scan(source)
         try:
-            source.container.seek(int(1e9 / tick(source.video)), stream=source.video)
+            seek_to_end(source)
             return _scan(source)
         except (av.FFmpegError, UnreadableVideo):
             pass  # perhaps only the index is at fault
@@ -67,7 +65,7 @@ def _scan(source: Source) -> Probe:
         raise UnreadableVideo("the file has no picture: its video stream is empty")
     if source.format == "gif" and pictures == 1:
         raise UnreadableVideo("it is a still picture, not a video")
-    declared = (source.container.duration or 0) / av.time_base
+    declared = source.declared_seconds
     # Some containers declare the time of their end, and others their length.
     if max(end, end - start) < declared - 1 and _lost_packets(source, position):
         raise UnreadableVideo(

@@ -36,6 +36,7 @@ Track = TypeVar("Track", av.VideoStream, av.AudioStream)
 class Source:
     """An open file, and the streams that a player would show and play."""
 
+    path: Path
     container: InputContainer
     video: av.VideoStream
     audio: av.AudioStream | None
@@ -43,6 +44,11 @@ class Source:
     @property
     def streams(self) -> list[Stream]:
         return [self.video, self.audio] if self.audio else [self.video]
+
+    @property
+    def declared_seconds(self) -> float:
+        """The duration in the header, which may be wrong; 0 if there is none."""
+        return (self.container.duration or 0) / av.time_base
 
     @property
     def format(self) -> str:
@@ -72,7 +78,7 @@ def open_source(path: Path) -> Iterator[Source]:
             raise UnreadableVideo(_why_not_a_video(file)) from error
         with container:
             try:
-                yield _choose_streams(container)
+                yield _choose_streams(path, container)
             except av.FFmpegError as error:
                 raise UnreadableVideo(f"the file is damaged (FFmpeg: {error.strerror})") from error
 
@@ -127,7 +133,7 @@ def _why_not_a_video(file: BinaryIO) -> str:
     return "it is not a video in a known format, or its header is damaged"
 
 
-def _choose_streams(container: InputContainer) -> Source:
+def _choose_streams(path: Path, container: InputContainer) -> Source:
     brand = container.metadata.get("major_brand")
     if container.format.name in STILL_FORMATS or brand in STILL_BRANDS:
         raise UnreadableVideo("it is a still picture, not a video")
@@ -137,7 +143,7 @@ def _choose_streams(container: InputContainer) -> Source:
         only_sound = ", only sound" if container.streams.audio else ""
         raise UnreadableVideo(f"the file has no picture{only_sound}")
     check_picture_size(video.width, video.height)
-    return Source(container, video, _preferred(container.streams.audio))
+    return Source(path, container, video, _preferred(container.streams.audio))
 
 
 def _preferred(streams: Sequence[Track]) -> Track | None:

@@ -24,8 +24,16 @@ PICTURE_AREA = 448 * 448
 FULL_SCALE = 32768
 BLOCK = SAMPLE_RATE // 4  # a whole second is more than FLAC's streamable subset allows
 
-# A slower preset saves a fifth of the bytes and costs more than decoding a 360p source does.
-X264 = {"preset": "ultrafast", "tune": "zerolatency", "qp": "20", "g": "1", "threads": "1"}
+# Chosen for the CLIP features of the stored frames: deblocking and finer colour help them more than
+# bits do. CABAC would save 3% of the bytes and double the time to read a clip.
+X264 = {
+    "preset": "superfast",
+    "tune": "zerolatency",
+    "qp": "21",
+    "g": "1",
+    "threads": "1",
+    "x264-params": "cabac=0:psy=0:deblock=3,3:chroma-qp-offset=-3:cpu-independent=1",
+}
 
 
 @dataclass(frozen=True)

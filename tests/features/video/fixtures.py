@@ -6,6 +6,7 @@ cells that spell the frame's number in binary; and a patch of `COLOUR`. Second t
 """
 
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack
 from fractions import Fraction
 from pathlib import Path
 
@@ -103,4 +104,25 @@ def write_video(
                 packets += track.encode(samples)
             packets += track.encode(None)
         output.mux(sorted(packets, key=lambda packet: (packet.dts or 0) * packet.time_base))
+    return path
+
+
+def remux(path: Path, *sources: Path, shift: int = 0) -> Path:
+    """Copy every stream of `sources`, moved by `shift` seconds. The last file's are the default."""
+    with ExitStack() as stack:
+        output = stack.enter_context(av.open(f"file:{path}", "w"))
+        packets = []
+        for source in sources:
+            container = stack.enter_context(av.open(f"file:{source}"))
+            copies = [output.add_stream_from_template(stream) for stream in container.streams]
+            for copy in copies:
+                copy.disposition = int(source == sources[-1])
+            for packet in container.demux():
+                if packet.size:
+                    ticks = round(shift / packet.time_base)
+                    packet.pts += ticks
+                    packet.dts = None if packet.dts is None else packet.dts + ticks
+                    packet.stream = copies[packet.stream_index]
+                    packets.append(packet)
+        output.mux(packets)
     return path
