@@ -32,16 +32,21 @@ def tick(stream: Stream) -> float:
     return float(stream.time_base or 0)
 
 
-def read_packets(source: Source, *streams: Stream) -> Iterator[Packet]:
-    """The streams' packets from where the file stands, each with a `pts` or a `dts`."""
-    if source.format in SPLICED:
-        packets = _join_splices(_stamped(source, source.streams))
-        indices = {stream.index for stream in streams}
-        return (packet for packet in packets if packet.stream_index in indices)
+def read_packets(source: Source, *streams: Stream, repeats: bool = False) -> Iterator[Packet]:
+    """The streams' packets from where the file stands, each with a `pts` or a `dts`.
+
+    `repeats` keeps the empty packets by which Theora repeats a picture. A decoder would take one
+    for the end of its stream.
+    """
     if source.format in INDEXED:
         for stream in source.container.streams:
             stream.discard = Discard.default if stream in streams else Discard.all
-    return _stamped(source, streams)
+    if source.format in SPLICED:
+        packets = _join_splices(_stamped(source, source.streams))
+    else:
+        packets = _stamped(source, streams)
+    indices = {stream.index for stream in streams}
+    return (p for p in packets if p.stream_index in indices and (repeats or p.size))
 
 
 def stamp(packet: Packet) -> int:
@@ -97,9 +102,10 @@ def _stamped(source: Source, streams: Sequence[Stream]) -> Iterator[Packet]:
     following = {stream.index: 0 for stream in streams}
     guessed = source.format in WITHOUT_PTS
     for packet in source.container.demux(*streams):
-        if not packet.size:
-            continue
         if packet.dts is None and packet.pts is None:
+            # PyAV ends with a blank packet for each stream, and fails at one that began mid-file.
+            if not packet.size and packet.pos is None:
+                return
             packet.dts = following[packet.stream_index]
         if guessed and packet.stream_index == source.video.index:
             packet.pts = decode_stamp(packet)  # FFmpeg's own guess is a frame late for H.264

@@ -49,12 +49,17 @@ def _scan(source: Source) -> Probe:
     starts = [s.start_time * tick(s) for s in streams if s.start_time is not None]
     start, end = min(starts, default=None), -math.inf
     pictures = position = 0
-    for packet in read_packets(source, *streams):
+    for packet in read_packets(source, *streams, repeats=True):
         if packet.is_discard:
             continue
         index = packet.stream_index
         time = stamp(packet) * ticks[index]
         start = time if start is None else start
+        if position and time > end + 1 and _is_hole(source, position, packet.pos or 0):
+            raise UnreadableVideo(
+                f"the file is damaged: seconds {end - start:.0f} to {time - start:.0f} are blank; "
+                "download or copy it again"
+            )
         end = max(end, time + (packet.duration or 0) * ticks[index])
         if end - start > MAX_HOURS * 3600:
             raise UnreadableVideo(f"the video is over the limit of {MAX_HOURS} hours; split it")
@@ -73,6 +78,15 @@ def _scan(source: Source) -> Probe:
             "seconds can be read; download or copy it again"
         )
     return Probe(start, end, source.video.sample_aspect_ratio or Fraction(1))
+
+
+def _is_hole(source: Source, after: int, before: int) -> bool:
+    """Whether a pause between two bytes is a part never downloaded, which Matroska skips over."""
+    if source.format != "matroska" or before - after < 4096:
+        return False
+    with source.path.open("rb") as file:
+        file.seek((after + before) // 2)
+        return not any(file.read(1024))
 
 
 def _lost_packets(source: Source, position: int) -> bool:

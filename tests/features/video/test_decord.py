@@ -1,6 +1,7 @@
 import sys
 from importlib.util import find_spec
 
+import av
 import pytest
 
 from features.errors import InputError, UnreadableVideo
@@ -30,6 +31,18 @@ def test_a_cut_without_re_encoding_is_refused(tmp_path):
     cut = remux(tmp_path / "cut.mp4", write_video(tmp_path / "whole.mp4"), shift=-1)
     with pytest.raises(UnreadableVideo, match="hidden frames"):
         make_clip(cut, DECORD)
+
+
+@needs_decord
+def test_a_damaged_packet_never_reaches_decord(tmp_path):
+    path = write_video(tmp_path / "a.mp4")
+    with av.open(path) as container:
+        packet = list(container.demux(video=0))[18]
+    with path.open("r+b") as file:
+        file.seek(packet.pos)
+        file.write(b"\xff" * packet.size)
+    with pytest.raises(UnreadableVideo, match="damaged frames; set clip"):
+        make_clip(path, DECORD)
 
 
 @needs_decord

@@ -25,6 +25,11 @@ DOWNLOADS = {
 }
 
 
+def noise(number, size):
+    """Pictures that fill the file evenly, so that a share of its bytes is a share of its time."""
+    return np.random.default_rng(number).integers(0, 256, (*size[::-1], 3), np.uint8)
+
+
 def assert_refused(path, cause):
     with pytest.raises(UnreadableVideo, match=cause) as refusal:
         make_clip(path, PYAV)
@@ -89,14 +94,21 @@ def test_an_interrupted_download(tmp_path, name, kept):
 @pytest.mark.parametrize("name", ["index_last.mp4", "index_first.mp4", "a.mkv", "a.avi", "a.flv"])
 @pytest.mark.parametrize("sound", [True, False])
 def test_a_download_that_reserved_its_size(tmp_path, name, sound):
-    def paint(number, size):
-        return np.random.default_rng(number).integers(0, 256, (*size[::-1], 3), np.uint8)
-
     video = DOWNLOADS[name] | ({} if sound else {"audio": None})
-    path = write_video(tmp_path / name, 6, paint=paint, **video)
+    path = write_video(tmp_path / name, 6, paint=noise, **video)
     size = path.stat().st_size
     os.truncate(path, size // 2)
     os.truncate(path, size)
+    assert_refused(path, "damaged")
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])
+def test_a_download_with_a_hole(tmp_path, name):
+    path = write_video(tmp_path / name, 9, paint=noise, options={"g": "10"}, audio=None)
+    third = path.stat().st_size // 3
+    with path.open("r+b") as file:
+        file.seek(third)
+        file.write(bytes(third))
     assert_refused(path, "damaged")
 
 
@@ -110,7 +122,9 @@ def test_one_damaged_packet_does_not_lose_the_video(tmp_path):
     assert_shows(clip_of(path)[1], range(3))
 
 
-@pytest.mark.parametrize("name", ["b_frames.mp4", "h264.mkv", "h264.m2ts", "mpeg4_b.avi"])
+@pytest.mark.parametrize(
+    "name", ["b_frames.mp4", "h264.mkv", "h264.flv", "h264.m2ts", "mpeg4_b.avi"]
+)
 def test_random_damage_gives_a_clip_or_a_refusal(tmp_path, name):
     path = KINDS[name].write(tmp_path / name)
     whole, rng = np.frombuffer(path.read_bytes(), np.uint8), np.random.default_rng(0)
