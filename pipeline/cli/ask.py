@@ -2,11 +2,14 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from features.errors import InputError
+
+if TYPE_CHECKING:
+    from pipeline.answering.ask import Guess
 
 
 def ask(
@@ -16,12 +19,22 @@ def ask(
         Path | None, Option(metavar="DIR", help="A trained model; by default this workspace's.")
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print a JSON list.")] = False,
+    page: Annotated[
+        Path | None,
+        Option(
+            "--explain", metavar="FILE.html", dir_okay=False, help="Write a page that shows why."
+        ),
+    ] = None,
+    compare: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="A second model, to lay over the first on that page."),
+    ] = None,
 ) -> None:
     """Ask a trained model about a video."""
     from pipeline.answering.video import encode_video
     from pipeline.data.questions import MAX_QUESTION_LETTERS, clean_text
     from pipeline.settings import check_settings
-    from pipeline.terminal import printable, results, status
+    from pipeline.terminal import printable, status
     from pipeline.training.cards import read_answer_card
     from pipeline.workspace.paths import Workspace, find_root
 
@@ -30,6 +43,10 @@ def ask(
         raise InputError(f"A question must have from 1 to {MAX_QUESTION_LETTERS} characters.")
     if len(texts) > 2 and not any(" " in text for text in texts):
         raise InputError('Put each question in quotes: shrike ask VIDEO "Is there a piano sound?"')
+    if page and page.suffix.lower() not in (".html", ".htm"):  # Nor is a video overwritten.
+        raise InputError(f"--explain writes a web page, so {page} must end in .html.")
+    if compare and not page:
+        raise InputError("--compare draws on the page of --explain. Add --explain FILE.html.")
     if find_root(Path.cwd()):
         workspace = Workspace.open()
         run, model = workspace.settings.run, model or workspace.made("train_answer", "answer_model")
@@ -37,22 +54,39 @@ def ask(
         run = check_settings({}, "The defaults").run
     else:
         raise InputError("Name a trained model with --model DIR, or run this in a workspace.")
-    encoded = encode_video(video, read_answer_card(model), run)
-    if not encoded.info.has_sound:
+    folders = [model, compare] if compare else [model]
+    cards = [read_answer_card(folder) for folder in folders]
+    # Two models may differ in their encoders, so each watches the video in its own way.
+    watched = [encode_video(video, card, run) for card in cards]
+    if not watched[0].info.has_sound:
         status.print(printable(f"{video} has no sound, so the model hears silence."))
 
     from pipeline.answering.ask import best_guesses, encode_asked
     from pipeline.training.networks import load_model
 
-    trained = load_model(model, run)
-    guesses = best_guesses(trained, *encode_asked(trained, encoded.features, texts))
-    if as_json:
-        answers = [
-            {"question": question, **best._asdict(), "runners_up": [g._asdict() for g in others]}
-            for question, (best, *others) in zip(questions, guesses, strict=True)
-        ]
-        print(json.dumps(answers, indent=2))
-        return
+    models = [load_model(folder, run) for folder in folders]
+    asked = [(m, *encode_asked(m, v.features, texts)) for m, v in zip(models, watched, strict=True)]
+    (_print_json if as_json else _print_text)(questions, best_guesses(*asked[0]))
+    if page:
+        from pipeline.answering.explanation import explain
+        from pipeline.report.explained import Account, write_explained
+
+        accounts = [Account(inputs[0].card, explain(*inputs)) for inputs in asked]
+        write_explained(page, video.name, watched[0], questions, *accounts)
+        status.print(printable(f"The explanation is at {page.absolute().as_uri()}"))
+
+
+def _print_json(questions: list[str], guesses: "list[list[Guess]]") -> None:
+    answers = [
+        {"question": question, **best._asdict(), "runners_up": [g._asdict() for g in others]}
+        for question, (best, *others) in zip(questions, guesses, strict=True)
+    ]
+    print(json.dumps(answers, indent=2))
+
+
+def _print_text(questions: list[str], guesses: "list[list[Guess]]") -> None:
+    from pipeline.terminal import printable, results
+
     for question, (best, *others) in zip(questions, guesses, strict=True):
         runners_up = ", ".join(f"{guess.answer} {guess.confidence:.0%}" for guess in others)
         results.print(printable(question), soft_wrap=True)

@@ -1,21 +1,33 @@
 """Stage `report`: the pages that people look at."""
 
-from html import escape
-
+from pipeline.data.graphs import Graphs
 from pipeline.data.records import read_record
 from pipeline.monitor import Monitor
+from pipeline.report.annotations import write_annotations
+from pipeline.report.answers import write_cases
+from pipeline.report.examples import explain_examples
+from pipeline.report.library import Library
+from pipeline.report.marked import draw_examples, read_marked
+from pipeline.report.results import write_results
 from pipeline.scoring.evaluation import DETAILS_FILE, Details
+from pipeline.training.networks import load_model
 from pipeline.workspace.paths import Workspace
+
+EXAMPLES = 18  # a right and a wrong answer for each of MUSIC-AVQA's nine types
 
 
 def run(workspace: Workspace, monitor: Monitor) -> None:
-    """Write report/index.html."""
+    """Write report/. It opens from disk, wherever it is copied to."""
+    folder = workspace.artifact("report")
     details = read_record(Details, workspace.made("evaluate", "evaluation", DETAILS_FILE))
-    page = ['<!doctype html><meta charset="utf-8"><title>SHRIKE results</title>']
-    for name, split in details.splits.items():
-        sheet = split.sheet(name, details.generated)
-        rows = (
-            "".join(f"<td>{escape(c)}</td>" for c in row) for row in (sheet.header, *sheet.rows)
-        )
-        page.append(f"<h2>{escape(sheet.title)}</h2><table><tr>{'<tr>'.join(rows)}</table>")
-    workspace.artifact("report", "index.html").write_text("\n".join(page), encoding="utf-8")
+    model = load_model(workspace.made("train_answer", "answer_model"), workspace.settings.run)
+    library, marked = Library(workspace), read_marked(workspace, details)
+    write_results(workspace, details, model.card, marked, folder)
+
+    examples = draw_examples(marked, EXAMPLES)
+    cases, reels = explain_examples(workspace, model, library, examples, monitor)
+    write_cases(folder / "answers.html", "answers.html", cases, reels, generated=details.generated)
+
+    linked = [reel.video for reel in reels]
+    write_annotations(Graphs(workspace), library, linked, details.generated, folder)
+    monitor.say(f"The report is at {(folder / 'index.html').as_uri()}")

@@ -1,0 +1,102 @@
+"""The Results page: accuracy, training, mistakes, and what made them."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from features.settings import Record
+from pipeline.data.records import read_record
+from pipeline.report.curves import draw_curves
+from pipeline.report.marked import Confusion, Marked, confusions
+from pipeline.report.pages import write_page
+from pipeline.scoring.accuracy import OVERALL
+from pipeline.scoring.evaluation import Details, SplitDetails
+from pipeline.scoring.paper import TABLE_1, differences_from_paper, is_music_avqa_test
+from pipeline.settings import Settings
+from pipeline.stages.run import STAGES
+from pipeline.terminal import Sheet
+from pipeline.training.cards import AnswerModelCard
+from pipeline.workspace.paths import Workspace
+
+CONFUSIONS = 8
+
+
+class SplitResults(NamedTuple):
+    """One split's part of the page."""
+
+    name: str
+    details: SplitDetails
+    paper: dict[str, float]  # empty, unless this is the split that the paper's figures are of
+    confusions: list[Confusion]
+
+
+class Timing(Record):
+    """A file in .shrike/timings."""
+
+    seconds: float
+    finished: dict[str, int]
+
+
+def write_results(
+    workspace: Workspace,
+    details: Details,
+    card: AnswerModelCard,
+    marked: dict[str, list[Marked]],
+    folder: Path,
+) -> None:
+    """Write index.html and its figures."""
+    splits = []
+    for name, answers in marked.items():
+        split = details.splits[name]
+        comparable = is_music_avqa_test(split.groups) and not details.generated
+        paper = TABLE_1 if comparable else {}
+        splits.append(SplitResults(name, split, paper, confusions(answers, CONFUSIONS)))
+    settings = _as_trained(workspace.settings, card)
+    # Only these are shown: the annotator's address and command may hold a secret.
+    sections = {"clip", "features", "model", "train_answer"}
+    write_page(
+        folder / "index.html",
+        "results.html",
+        generated=details.generated,
+        overall=OVERALL,
+        splits=splits,
+        curves=draw_curves(card, folder),
+        card=card,
+        differences=Sheet(
+            "Where the settings differ from the paper's",
+            ("Setting", "Paper", "Here"),
+            differences_from_paper(settings),
+            labels=3,
+        ),
+        settings=settings.model_dump(
+            include=sections | {"train_graph"} if card.decoder else sections
+        ),
+        throughput=_throughput(workspace),
+    )
+
+
+def _as_trained(settings: Settings, card: AnswerModelCard) -> Settings:
+    """params.yaml may have been edited since the model was trained, so the card prevails."""
+    trained = {
+        "clip": settings.clip.model_copy(update=dict(card.sampling)),
+        "features": card.features,
+        "model": card.model,
+        "train_graph": card.decoder.settings if card.decoder else settings.train_graph,
+        "train_answer": card.settings,
+    }
+    return settings.model_copy(update=trained)
+
+
+def _throughput(workspace: Workspace) -> Sheet:
+    rows = []
+    for stage in STAGES:
+        if (path := workspace.private / "timings" / f"{stage}.json").exists():
+            timing = read_record(Timing, path)
+            rows += [
+                (stage, f"{n:,} {unit}", f"{timing.seconds:,.1f}", f"{n / timing.seconds:,.2f}")
+                for unit, n in timing.finished.items()
+            ]
+    note = (
+        "Each stage's last run that had work to do, start-up included, on the machine that built "
+        "this report."
+    )
+    return Sheet("Throughput", ("Stage", "Work", "Seconds", "Per second"), rows, note, labels=2)
