@@ -1,0 +1,134 @@
+"""The deployment shrike/reproduce, which runs `dvc repro` in a workspace."""
+
+import os
+from collections.abc import Callable, Mapping
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+from zoneinfo import available_timezones
+
+from dulwich.errors import NotGitRepository
+from dulwich.repo import Repo
+from prefect import flow, get_run_logger
+from prefect.client.schemas import State
+from prefect.runtime import flow_run
+from prefect.schedules import Cron, Interval, Schedule
+from prefect.settings import get_current_settings
+from prefect.states import Failed
+from prefect.types.entrypoint import EntrypointType
+
+from features.errors import InputError
+from pipeline.orchestration.batch_task import failed_state
+from pipeline.orchestration.dvc_process import claimed_log, run_dvc
+from pipeline.orchestration.redaction import redacted
+from pipeline.orchestration.server import server_answers
+from pipeline.orchestration.stage_flow import PARENT_VARIABLE
+from pipeline.settings import read_yaml
+from pipeline.workspace.create import write_params
+from pipeline.workspace.paths import Workspace
+
+STAND_IN = {"name": "shrike", "email": "shrike@localhost"}  # for a user with no git identity
+
+
+@flow(name="shrike", retries=0, persist_result=False)
+def reproduce(
+    workspace: str, target: str | None = None, overrides: dict[str, Any] | None = None
+) -> State[Any] | None:
+    """Bring a workspace up to date with `dvc repro`.
+
+    Args:
+        workspace: The workspace's absolute path.
+        target: The stage to reach. By default, all of them.
+        overrides: Settings to write to params.yaml and run as a DVC experiment, such as
+            {"train_answer.epochs": 5}.
+    """
+    log = get_run_logger()
+    errors: list[str] = []
+
+    def say(text: str) -> None:
+        line = redacted(text)
+        if line.lower().startswith("error:"):
+            errors.append(line)
+        log.info(line)
+
+    try:
+        status = _reproduce(Path(workspace).expanduser(), target, overrides or {}, say)
+    except (InputError, OSError) as error:
+        state = failed_state(error)
+        log.error(state.message)
+        return state
+    if status:  # The stage's own error comes before dvc's, and says more.
+        return Failed(message=errors[0] if errors else f"dvc ended with status {status}.")
+    return None
+
+
+def _reproduce(
+    folder: Path, target: str | None, overrides: Mapping[str, Any], say: Callable[[str], None]
+) -> int:
+    if not folder.is_absolute() or not folder.is_dir():
+        raise InputError(f"workspace must be the absolute path of a folder, which {folder} is not.")
+    workspace = Workspace.open(folder)
+    root = workspace.root
+    stages = read_yaml(root / "dvc.yaml", "dvc.yaml")["stages"]
+    if target and target not in stages:
+        raise InputError(f"There is no stage {target!r}. The stages are {', '.join(stages)}.")
+    if "annotate.server_command" in overrides:
+        raise InputError("annotate.server_command starts a program, so set it in params.yaml.")
+    variables = {PARENT_VARIABLE: str(flow_run.id), **(_git_identity(root) if overrides else {})}
+    with claimed_log(workspace.private / "reproduce.log", say) as log:
+        if overrides:
+            # `--set-param` would read a value's commas as a sweep, and its ${...} as a variable.
+            write_params(root / "params.yaml", overrides, root / "params.yaml")
+        command = ["exp", "run"] if overrides else ["repro"]
+        return run_dvc([*command, *(["--", target] if target else [])], root, variables, log, say)
+
+
+def _git_identity(root: Path) -> dict[str, str]:
+    """An experiment is a commit. These variables stand in for what the user has not set."""
+    try:
+        with Repo.discover(root) as repository:
+            config = repository.get_config_stack()
+    except NotGitRepository:
+        raise InputError(f"overrides need a git repository. Run `shrike init {root}`.") from None
+    variables = {}
+    for part, stand_in in STAND_IN.items():
+        try:
+            config.get(("user",), part)
+        except KeyError:
+            for name in (f"GIT_AUTHOR_{part.upper()}", f"GIT_COMMITTER_{part.upper()}"):
+                variables[name] = os.environ.get(name) or stand_in
+    return variables
+
+
+def make_schedule(cron: str | None, interval: int | None, timezone: str) -> Schedule | None:
+    """The schedule that the options of `shrike serve` ask for, if any."""
+    if cron is not None and interval is not None:
+        raise InputError("Give --cron or --interval, not both.")
+    if timezone not in available_timezones() | {"UTC"}:
+        raise InputError(f"{timezone!r} is no time zone. Name one such as Europe/Paris.")
+    if cron is None:
+        return Interval(timedelta(seconds=interval)) if interval else None
+    try:
+        return Cron(cron, timezone=timezone)
+    except ValueError:
+        raise InputError(f"{cron!r} is no cron schedule. '0 2 * * *' is daily at 2:00.") from None
+
+
+def serve_workspace(workspace: Workspace, schedule: Schedule | None) -> None:
+    """Serve the deployment until interrupted."""
+    server = get_current_settings().api.url
+    if not server or not server_answers():
+        cause = f"No Prefect server answers at {server}" if server else "PREFECT_API_URL is not set"
+        raise InputError(
+            f"{redacted(cause)}. Start a server with `prefect server start`, and then "
+            "`export PREFECT_API_URL=http://127.0.0.1:4200/api`."
+        )
+    # The limit is this runner's. One that the server keeps is a lease, which Prefect ends the
+    # run for failing to renew.
+    reproduce.serve(
+        name="reproduce",
+        parameters={"workspace": str(workspace.root)},
+        schedules=[schedule] if schedule else [],
+        limit=1,
+        entrypoint_type=EntrypointType.MODULE_PATH,
+    )

@@ -1,0 +1,87 @@
+"""Run a stage as a Prefect flow. The server only watches: the work never depends on it."""
+
+import os
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID, uuid4
+
+from prefect import Flow, Task, get_client, get_run_logger
+from prefect.client.schemas import FlowRun, State
+from prefect.exceptions import Abort, Pause
+from prefect.flow_engine import run_flow
+
+from pipeline.monitor import Monitor
+from pipeline.orchestration.batch_task import failed_state
+from pipeline.orchestration.monitors import ClusterMonitor, FlowMonitor
+from pipeline.orchestration.redaction import redacted
+from pipeline.orchestration.server import expendable_server, server_answers
+
+PARENT_VARIABLE = "SHRIKE_PARENT_RUN"  # the id of the flow run that started dvc
+
+
+def run_as_flow(name: str, stage: Callable[[Monitor], None]) -> None:
+    """Call `stage` exactly once and raise what it raises, whatever becomes of the server."""
+    trouble = None
+    with expendable_server() as given_up:
+        body = _Body(name, stage, given_up)
+        try:
+            if not server_answers():
+                raise ConnectionError("it does not answer")
+            flow = Flow(body.run, name=f"shrike-{name}", retries=0, persist_result=False)
+            run_flow(flow, _create_run(flow), return_type="state")
+        except (Exception, Abort, Pause) as error:
+            given_up.set()
+            trouble = str(error).partition("\n")[0] or type(error).__name__
+    monitor = ClusterMonitor()
+    if trouble:
+        lost = "has not recorded the end of" if body.began else "will not record"
+        server = os.environ.get("PREFECT_API_URL")
+        monitor.say(redacted(f"The Prefect server at {server} {lost} {name}: {trouble}."))
+    if not body.began:
+        stage(monitor)
+    elif body.error:
+        raise body.error
+
+
+@dataclass
+class _Body:
+    """The flow's function. It keeps how the stage ended apart from Prefect's own errors."""
+
+    name: str
+    stage: Callable[[Monitor], None]
+    given_up: threading.Event
+    began: bool = False
+    error: Exception | None = None
+
+    def run(self) -> State[Any] | None:
+        """One stage of dvc.yaml."""
+        if not self.began:  # The server can ask for a second try.
+            monitor = FlowMonitor(self.name)
+            self.began = True
+            try:
+                self.stage(monitor)
+            except Exception as error:
+                self.error = error
+            finally:
+                if not server_answers():
+                    self.given_up.set()
+                monitor.close(send_the_rest=not self.given_up.is_set())
+        if self.error is None:
+            return None
+        state = failed_state(self.error)
+        get_run_logger().error(state.message)
+        return state
+
+    def __reduce__(self) -> tuple[object, ...]:
+        # prefect-dask sends the flow along with each task, but no Dask worker ever calls it.
+        return _Body, (self.name, None, None)
+
+
+def _create_run(flow: Flow[[], Any]) -> FlowRun:
+    """A flow in another process is a child run only by way of a task run in its parent."""
+    client, link = get_client(sync_client=True), None
+    if parent := os.environ.get(PARENT_VARIABLE):
+        link = client.create_task_run(Task(flow.fn, name=flow.name), UUID(parent), str(uuid4())).id
+    return client.create_flow_run(flow, parent_task_run_id=link)
