@@ -83,7 +83,7 @@ stages:
     params: [model, train_graph, annotate.instruments]
     outs:
       - artifacts/graph_model
-      - artifacts/curves/train_graph: {cache: false}
+      - artifacts/curves/train_graph
 
   train_answer:
     cmd: shrike run train_answer
@@ -97,7 +97,7 @@ stages:
     params: [model, train_answer]
     outs:
       - artifacts/answer_model
-      - artifacts/curves/train_answer: {cache: false}
+      - artifacts/curves/train_answer
 
   evaluate:
     cmd: shrike run evaluate
@@ -112,7 +112,7 @@ stages:
     outs:
       - artifacts/evaluation/predictions
       - artifacts/evaluation/details.json
-      - artifacts/evaluation/by_type.json: {cache: false}
+      - artifacts/evaluation/by_type.json
     metrics:
       - artifacts/evaluation/metrics.json: {cache: false}
 

@@ -59,7 +59,7 @@ def blank_annotation(video_id: str, seconds: Sequence[int]) -> Annotation:
 def apply_correction(
     annotation: Annotation, correction: Correction, vocabulary: Vocabulary, origin: str
 ) -> Annotation:
-    """The annotation with the corrected segments replaced. Nothing is dropped: faults are errors."""
+    """The annotation with the corrected segments replaced. A faulty triplet is an error."""
     segments = {segment.second: segment for segment in annotation.segments}
     seen = set()
     for change in correction.segments:
@@ -75,9 +75,9 @@ def apply_correction(
         triplets, faults = check_graph(change.triplets, vocabulary)
         if faults:
             raise InputError(
-                f"{place}: {faults[0].line!r}: {faults[0].reason}. The forms are `person play|hold X`, "
-                "`X left|middle|right scene` and `X left|right|louder Y`, where X and Y are among: "
-                f"{', '.join(vocabulary.instruments)}."
+                f"{place}: {faults[0].line!r}: {faults[0].reason}. The forms are "
+                "`person play|hold X`, `X left|middle|right scene` and `X left|right|louder Y`, "
+                f"where X and Y are among: {', '.join(vocabulary.instruments)}."
             )
         update = {"status": "ok", "error": None, "triplets": triplets, "corrected": True}
         segments[change.second] = segments[change.second].model_copy(update=update)

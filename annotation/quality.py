@@ -44,7 +44,7 @@ def _facts(triplets: Iterable[Triplet]) -> Counter[Triplet]:
 def agreement(pairs: Iterable[tuple[Annotation, Annotation]]) -> dict[str, Agreement]:
     """Per predicate and over `all`, for pairs of an annotation and its reference.
 
-    Only the segments that the reference knows count. Where the annotator failed, it missed them all.
+    Only the segments that the reference knows count. Where the annotator failed, it missed all.
     """
     tallies: list[Counter[str]] = [Counter(), Counter(), Counter()]
     for annotation, reference in pairs:

@@ -81,3 +81,13 @@ def graphs_text(head: dict[str, object], segments: Sequence[dict[str, object]]) 
 
     fields = "".join(f"  {line(name)}: {line(value)},\n" for name, value in head.items())
     return f'{{\n{fields}  "segments": [\n' + ",\n".join(map(block, segments)) + "\n  ]\n}\n"
+
+
+def json_schema() -> dict[str, object]:
+    """The JSON Schema of an annotation file."""
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    return dialect | Annotation.model_json_schema()
+
+
+if __name__ == "__main__":
+    print(json.dumps(json_schema(), indent=2))

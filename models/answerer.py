@@ -59,7 +59,7 @@ class Answerer(nn.Module):
 
     def watch(self, videos: Videos) -> Watched:
         """The question-free half."""
-        streams, patches = self.inputs(videos)
+        streams, patches = self.inputs.streams(videos), self.inputs.patches(videos)
         mixed = self.fusion.mix(streams, videos.mask)
         return Watched(streams, mixed, self.alignment.refine(patches), videos.mask)
 
@@ -76,7 +76,7 @@ class Answerer(nn.Module):
         heard, audio_windows = self.audio_time(sentence, a_q, a_q[:, None], video.mask)
 
         parts, scores = [heard.flatten(1), seen.flatten(1)], None
-        if self.selection:
+        if self.selection is not None:
             relations, scores = self.selection(sentence, triplets)
             parts.append(relations)
         logits = self.classifier(self.dropout(torch.cat(parts, dim=-1)))

@@ -66,7 +66,7 @@ def feed_forward(settings: ModelSettings, hidden: int) -> nn.Sequential:
     """Two layers, from the model's width through `hidden` and back."""
     return nn.Sequential(
         nn.Linear(settings.width, hidden),
-        nn.ReLU(inplace=True),
+        nn.ReLU(),
         nn.Dropout(settings.dropout),
         nn.Linear(hidden, settings.width),
     )

@@ -1,7 +1,8 @@
 """Experts that are pooled over time before their last weights are applied (Eq. 12–13).
 
-An expert is linear in its last layer's input h, so Σ_t g_e(t) · W_e h(x_t) is W_e Σ_t g_e(t) · h(x_t):
-one product a sample, where the equation as written has one a step.
+An expert is linear in its last layer's input h, so
+Σ_t g_e(t) · W_e h(x_t) = W_e Σ_t g_e(t) · h(x_t): one product a sample, where the equation as
+written has one a step.
 
 Each kind takes `x [B, P, T, D]`, P streams that share the experts, and `weights [B, E, T]`.
 It gives Σ_e Σ_t weights · expert_e(x), `[B, P, D]`.
@@ -11,20 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-INTERVALS = 5  # of the spline's grid on [-1, 1]
-BASES = INTERVALS + 3  # cubic B-splines on that grid
-TERMS = BASES + 1  # and the SiLU base term
-
-
-def kan_terms(x: Tensor) -> Tensor:
-    """SiLU(x) and every B_k(x), `[..., TERMS, D]`.
-
-    On a uniform grid each B-spline is one bump, shifted, which has a closed form.
-    """
-    centres = torch.arange(BASES, device=x.device) - (BASES - 1) / 2
-    distance = (x.float()[..., None, :] * (INTERVALS / 2) - centres[:, None]).abs()
-    splines = ((2 - distance).relu() ** 3 - 4 * (1 - distance).relu() ** 3) / 6
-    return torch.cat([F.silu(x)[..., None, :], splines.to(x.dtype)], dim=-2)
+from models.splines import TERMS, pooled_terms
 
 
 class KanExperts(nn.Module):
@@ -37,8 +25,10 @@ class KanExperts(nn.Module):
         self.coefficients = nn.Parameter(coefficients)  # [out, E, term, in]
 
     def forward(self, x: Tensor, weights: Tensor) -> Tensor:
-        pooled = weights[:, None] @ kan_terms(x).flatten(-2)
-        return F.linear(pooled.flatten(-2), self.coefficients.flatten(1))
+        pooled = pooled_terms(x, weights).flatten(2).float()
+        # So few rows meet so many weights that casting those would take longer than the product.
+        with torch.autocast(x.device.type, enabled=False):
+            return F.linear(pooled, self.coefficients.flatten(1))
 
 
 class MlpExperts(nn.Module):

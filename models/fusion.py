@@ -31,7 +31,7 @@ class Fusion(nn.Module):
 
     def read(self, streams: Tensor, words: Tensor, mask: Tensor) -> Tensor:
         """CA(F | q_w), for `words [B, W, D]`."""
-        assert self.words
+        assert self.words is not None
         attended: Tensor = self.dropout(self.words(streams.flatten(1, 2), words, mask))
         return attended.view_as(streams)
 
@@ -61,4 +61,4 @@ class PatchAlignment(nn.Module):
         """Eq. 10: p_v stacked on p_a, `[B, 2, T, D]`."""
         found = self.look(streams.transpose(1, 2).flatten(0, 1), refined.flatten(0, 1))
         aligned: Tensor = self.norm(self.feed_forward(found))
-        return aligned.unflatten(0, (len(streams), -1)).transpose(1, 2)
+        return aligned.view(len(streams), -1, *aligned.shape[1:]).transpose(1, 2)

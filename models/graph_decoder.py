@@ -46,7 +46,7 @@ class DecoderLayer(nn.Module):
         self.dropout = nn.Dropout(settings.dropout)
 
     def forward(self, queries: Tensor, memory: Tensor, mask: Tensor) -> Tensor:
-        x = queries.flatten(0, 1)
+        x: Tensor = queries.flatten(0, 1)
         x = self.norms[0](x + self.dropout(self.among(x, x))).view(len(memory), -1, x.shape[-1])
         x = self.norms[1](x + self.dropout(self.look(x, memory, mask)))
         x = self.norms[2](x + self.dropout(self.feed_forward(x)))
@@ -74,7 +74,7 @@ class GraphDecoder(nn.Module):
         )
 
     def forward(self, segments: Videos) -> Triplets:
-        streams, patches = self.inputs(segments)
+        streams, patches = self.inputs.streams(segments), self.inputs.patches(segments)
         visual, audio = self.fusion.finish(self.fusion.mix(streams, segments.mask)).unbind(1)
 
         # Eq. 3. Without the residual, no sound would reach the decoder.

@@ -85,23 +85,28 @@ class VideoInputs(nn.Module):
         for name in ("visual", "tokens", "audio"):
             getattr(self, name).calibrate(getattr(videos, name)[videos.mask])
 
-    def forward(self, videos: Videos) -> tuple[Tensor, Tensor]:
-        """F_v stacked on F_a, `[B, 2, T, D]`, and F_p, `[B, T, M, D]`."""
-        hidden: tuple[str, ...] = (
-            () if self.settings.picture else ("visual", "tokens", "centres", "areas")
-        )
-        hidden += () if self.settings.sound else ("audio", "loudness")
-        videos = videos._replace(**{name: getattr(videos, name) * 0 for name in hidden})
+    def streams(self, videos: Videos) -> Tensor:
+        """F_v stacked on F_a, `[B, 2, T, D]`."""
+        videos = self._controlled(videos)
+        audio = self.audio(videos.audio)
+        if self.loudness is not None:
+            level = 1 + videos.loudness.float()[..., None] / LOUDNESS_RANGE_DB
+            audio = audio + self.loudness(level)
+        streams = torch.stack([self.visual(videos.visual), audio], dim=1)
+        if self.time is not None:
+            streams = streams + self.time(step_positions(videos.mask)[:, None, :, None])
+        return streams
 
-        audio, patches = self.audio(videos.audio), self.tokens(videos.tokens)
-        if self.geometry:
+    def patches(self, videos: Videos) -> Tensor:
+        """F_p, `[B, T, M, D]`."""
+        videos = self._controlled(videos)
+        patches: Tensor = self.tokens(videos.tokens)
+        if self.geometry is not None:
             sides = videos.areas[..., None].sqrt()
             patches = patches + self.geometry(torch.cat([videos.centres, sides], dim=-1))
-        if self.loudness:
-            audio = audio + self.loudness(
-                1 + videos.loudness.float()[..., None] / LOUDNESS_RANGE_DB
-            )
-        streams = torch.stack([self.visual(videos.visual), audio], dim=1)
-        if self.time:
-            streams = streams + self.time(step_positions(videos.mask)[:, None, :, None])
-        return streams, patches
+        return patches
+
+    def _controlled(self, videos: Videos) -> Videos:
+        hidden = [] if self.settings.picture else ["visual", "tokens", "centres", "areas"]
+        hidden += [] if self.settings.sound else ["audio", "loudness"]
+        return videos._replace(**{name: getattr(videos, name) * 0 for name in hidden})

@@ -100,6 +100,16 @@ def decode_triplets(
     return decode
 
 
+def held_triplets(
+    decoder: GraphDecoder | None, segments: Table[Videos], count: int, runtime: Runtime
+) -> Table[Triplets] | None:
+    """As `decode_triplets`, but each of the `count` videos is decoded once, on demand."""
+    if decoder is None:
+        return None
+    decode = decode_triplets(decoder.to(runtime.device), segments, runtime)
+    return Held(decode, count, group=64 if runtime.device.type == "cuda" else 4)
+
+
 class TextTable:
     """Question features. The words of all texts lie end to end, and are padded when asked for."""
 
@@ -116,7 +126,8 @@ class TextTable:
         lengths = self._lengths[rows]
         words = (self._starts[rows, None] + self._places)[self._places < lengths[:, None]]
         parts = self._sentences[rows], self._words[words], lengths
-        return TextTable(*(part.to(self._device) for part in parts), device=self._device)
+        sentences, words, lengths = (part.to(self._device) for part in parts)
+        return TextTable(sentences, words, lengths, self._device)
 
     def __call__(self, rows: Tensor) -> Questions:
         rows = rows.to(self._lengths.device, non_blocking=True)

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
 from datetime import timedelta
 
-from rich.progress import MofNCompleteColumn, Progress
+from rich.progress import MofNCompleteColumn, Progress, ProgressColumn
 
 from features.errors import InputError
 from pipeline.terminal import Sheet, printable, show, status
@@ -38,7 +38,11 @@ class Monitor:
     @contextmanager
     def progress(self, label: str, total: int, unit: str, first: int = 0) -> Iterator[Advance]:
         """A bar with the time left, or in a log a line now and then. `first` were done before."""
-        columns = (*Progress.get_default_columns(), MofNCompleteColumn(), unit)
+        columns: tuple[ProgressColumn | str, ...] = (
+            *Progress.get_default_columns(),
+            MofNCompleteColumn(),
+            unit,
+        )
         start = spoke = time.monotonic()
         with Progress(*columns, console=status, disable=not status.is_terminal) as bar:
             task = bar.add_task(label, total=total, completed=first)

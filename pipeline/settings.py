@@ -3,13 +3,15 @@
 import dataclasses
 import difflib
 import typing
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, Field, PositiveInt, ValidationError, model_validator
+from pydantic import Field, PositiveInt, ValidationError, model_validator
 from pydantic_core import ErrorDetails
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
 from annotation.settings import AnnotateSettings
 from features.errors import InputError
@@ -98,7 +100,7 @@ def apply_changes(document: Any, changes: Mapping[str, Any]) -> None:
     """Set dotted keys in a params.yaml document."""
     for key, value in changes.items():
         *parents, last = key.split(".")
-        if ".".join(key.split(".")[:2]) not in set(_names()):
+        if ".".join(key.split(".")[:2]) not in _kinds():
             raise InputError(_unknown(key))
         section = document
         for parent in parents:
@@ -113,10 +115,12 @@ def check_settings(document: Any, origin: str) -> Settings:
     if not isinstance(document, dict):
         raise InputError(f"{origin} must hold sections such as `clip:` and `annotate:`.")
     defaults = YAML(typ="safe").load(TEMPLATE / "params.yaml")
-    merged = defaults | {
-        name: defaults.get(name, {}) | dict(section) if isinstance(section, dict) else section
-        for name, section in document.items()
-    }
+    merged = dict(defaults)
+    for name, section in document.items():
+        if isinstance(section, dict):
+            given = {key: _as_choice(f"{name}.{key}", value) for key, value in section.items()}
+            section = defaults.get(name, {}) | given
+        merged[name] = defaults.get(name) if section is None else section
     try:
         return Settings.model_validate(merged)
     except ValidationError as error:
@@ -148,7 +152,7 @@ def _explain(error: ErrorDetails) -> str:
 
 
 def _unknown(key: str) -> str:
-    names, typed = [*_names(), *Settings.model_fields], key.strip().lower()
+    names, typed = [*_kinds(), *Settings.model_fields], key.strip().lower()
     same_ending = [name for name in names if name.endswith(f".{typed.rpartition('.')[2]}")]
     nearest = difflib.get_close_matches(typed, same_ending or names, n=1, cutoff=0)
     if key in Settings.model_fields:
@@ -156,9 +160,20 @@ def _unknown(key: str) -> str:
     return f"{key} is not a setting. Did you mean {nearest[0]}?"
 
 
-def _names() -> Iterator[str]:
-    for section, kind in typing.get_type_hints(Settings).items():
-        if section in Settings.model_fields:
-            is_model = issubclass(kind, BaseModel)
-            fields = kind.model_fields if is_model else [f.name for f in dataclasses.fields(kind)]
-            yield from (f"{section}.{name}" for name in fields)
+def _as_choice(name: str, value: object) -> object:
+    """Where a setting is one of a few words, their case and stray spaces do not matter."""
+    is_choice = typing.get_origin(_kinds().get(name)) is Literal
+    return value.strip().lower() if is_choice and isinstance(value, str) else value
+
+
+@cache
+def _kinds() -> dict[str, object]:
+    """The type of each setting, by its dotted name."""
+    kinds: dict[str, object] = {}
+    for section, field in Settings.model_fields.items():
+        kind: Any = field.annotation
+        if dataclasses.is_dataclass(kind):
+            kinds |= {f"{section}.{part.name}": part.type for part in dataclasses.fields(kind)}
+        else:
+            kinds |= {f"{section}.{name}": f.annotation for name, f in kind.model_fields.items()}
+    return kinds

@@ -56,7 +56,7 @@ class ZeroShot:
             TextEncoder(clip, device)([*captions, *NO_INSTRUMENT]).sentences.float()
         )
         named = texts[: len(captions)].unflatten(0, (len(names), -1)).mean(dim=1)
-        self._classes = clip.logit_scale.exp() * F.normalize(
+        self._classes: Tensor = clip.logit_scale.exp() * F.normalize(
             torch.cat([named, texts[len(captions) :]])
         )
         self._vision = VisionEncoder(clip, device, choose_dtype("auto", device))
@@ -80,7 +80,9 @@ class ZeroShot:
     def _embed(self, views: Sequence[NDArray[np.uint8]]) -> Tensor:
         """Unit features `[views, frames, C]`."""
         pixels = torch.cat([fit_frames(frames, self._vision.side, "whole") for frames in views])
-        return F.normalize(self._vision.embed(pixels).float().cpu()).unflatten(0, (len(views), -1))
+        return F.normalize(self._vision.embed(pixels).float().cpu()).view(
+            len(views), len(views[0]), -1
+        )
 
     def _probabilities(self, features: Tensor) -> Tensor:
         """Of each instrument, over some frames. What is left of 1 is that there is none."""

@@ -10,7 +10,7 @@ QUICK_GELU_SLOPE = 1.702
 
 
 class Block(nn.Module):
-    """Computes what open_clip's block does, in two halves, so that tokens can merge between them."""
+    """open_clip's block in two halves, so that tokens can merge between them."""
 
     def __init__(self, source: Any) -> None:
         super().__init__()

@@ -16,7 +16,7 @@ WEIGHTS_FILE = "open_clip_model.safetensors"
 
 
 def load_clip(name: str, pretrained: str) -> Any:
-    """open_clip's model, with its weights mapped from disk: a tower that is not used is not read."""
+    """open_clip's model, its weights mapped from disk: a tower that is not used is not read."""
     config = _config(name)
     with torch.device("meta"):
         model = open_clip.CLIP(**config)
@@ -52,9 +52,9 @@ def _find_weights(name: str, pretrained: str) -> Path:
         )
     except Exception as error:  # Each release of the hub's client has its own HTTP library.
         raise InputError(
-            f"The CLIP weights {repository} could not be downloaded ({type(error).__name__}). On a "
-            f"machine with a connection run `hf download {repository} {WEIGHTS_FILE}`, and copy its "
-            "Hugging Face cache (HF_HOME) here."
+            f"The CLIP weights {repository} could not be downloaded ({type(error).__name__}). "
+            f"Where the hub can be reached, run `hf download {repository} {WEIGHTS_FILE}`, and "
+            "copy its cache (HF_HOME) here."
         ) from error
 
 

@@ -12,10 +12,8 @@ from models.batches import Questions, Samples, Triplets, Videos
 from models.graph_decoder import GraphDecoder
 from models.inference import Corpus, answer_logits
 from models.runtime import Runtime
-from models.tables import Held, decode_triplets, hold_if_it_fits
+from models.tables import held_triplets, hold_if_it_fits
 from models.training.checkpoint import Metrics
-
-DECODED_AT_ONCE = {"cuda": 64, "other": 4}
 
 
 class AnswerTask:
@@ -35,11 +33,7 @@ class AnswerTask:
         self.network, self.size = network.to(runtime.device), len(train.video)
         self._runtime = runtime
         videos = int(torch.cat([train.video, val.video]).max()) + 1
-        self._triplets = None
-        if decoder:
-            decode = decode_triplets(decoder.to(runtime.device), corpus.segments, runtime)
-            group = DECODED_AT_ONCE.get(runtime.device.type, DECODED_AT_ONCE["other"])
-            self._triplets = Held(decode, videos, group)
+        self._triplets = held_triplets(decoder, corpus.segments, videos, runtime)
 
         used, text = torch.cat([train.text, val.text]).unique(return_inverse=True)
         self._train = train._replace(text=text[: self.size])

@@ -30,7 +30,7 @@ def encode_asked(
     """The video and the cleaned questions, as the networks take them."""
     card, device = model.card, model.runtime.device
     clip = load_clip(card.features.vision, card.features.pretrained)
-    texts = TextTable(*TextEncoder(clip, device)(questions), device=device)
+    texts = TextTable(*TextEncoder(clip, device).forward(questions), device)
     tables = video_tables(lambda _: features, len(features.visual), card.recipe, device)
     rows = torch.arange(len(questions))
     return Corpus(*tables, texts), Samples(torch.zeros_like(rows), rows, torch.full_like(rows, -1))

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from pipeline.cli import ask, cache, export, graphs, score, serve, workspace
+from pipeline.cli import ask, cache, export, graphs, score, serve, study, workspace
 from pipeline.failures import explain
 
 app = typer.Typer(
@@ -23,6 +23,7 @@ app.command()(graphs.inspect)
 app.command()(graphs.correct)
 app.command()(ask.ask)
 app.command()(score.score)
+app.command()(study.study)
 app.command()(serve.serve)
 app.add_typer(export.app, name="export")
 app.add_typer(cache.app, name="cache")

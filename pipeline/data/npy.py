@@ -95,7 +95,7 @@ def import_features(
     monitor.say(f"extract: imported {counted(len(ids) - len(problems), 'video')} from {root}")
     record = workspace.artifact("features", "rejected.json")
     record.write_text(json.dumps(problems, indent=2), encoding="utf-8")
-    report_rejects(problems, len(ids), settings.clip.max_rejected, str(record), monitor)
+    report_rejects(problems, len(ids), settings.clip.max_rejected, f"See {record}.", monitor)
 
 
 def imported_ids(root: Path) -> list[str]:

@@ -3,6 +3,7 @@
 import json
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
@@ -52,8 +53,14 @@ def answer_key(answer: str) -> str:
     return clean_text(answer).casefold()
 
 
+def answer_list(train: Iterable[Question]) -> list[str]:
+    """The distinct training answers, each in its commonest spelling."""
+    spellings = Counter(question.answer for question in train).most_common()
+    return sorted({answer_key(answer): answer for answer, _ in reversed(spellings)}.values())
+
+
 def cell_text(value: Any) -> str:
-    """A value as text, where a program or a spreadsheet has made a number or a truth value of it."""
+    """A value as text, where a program has made a number or a truth value of it."""
     if isinstance(value, str):
         return value.strip()
     if isinstance(value, bool):

@@ -50,3 +50,10 @@ def recipe_of(settings: FeatureSettings, sampling: Sampling) -> Recipe:
         steps=sampling.steps,
         segments=sampling.segments,
     )
+
+
+def with_whole_paths(settings: FeatureSettings) -> FeatureSettings:
+    """Local weights must be found from wherever the model is used."""
+    names = {"vision": settings.vision, "vggish_weights": settings.vggish_weights}
+    paths = {name: Path(value) for name, value in names.items() if value and Path(value).exists()}
+    return settings.model_copy(update={name: str(path.resolve()) for name, path in paths.items()})

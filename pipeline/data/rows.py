@@ -88,8 +88,8 @@ def _csv_rows(
             place, end = f"{path}, line {end + 1}", reader.line_num
             if any(cell.strip() for cell in cells[len(names) :]):
                 raise InputError(
-                    f"{place}: there are more cells than columns. Put text that holds {separator!r} "
-                    "in double quotes."
+                    f"{place}: there are more cells than columns. Put text that holds "
+                    f"{separator!r} in double quotes."
                 )
             # Files that were joined end to end repeat their header.
             if any(cell.strip() for cell in cells) and list(map(plain_key, cells)) != names:

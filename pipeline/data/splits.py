@@ -27,15 +27,18 @@ def read_splits(workspace: Workspace) -> Splits:
         raise missing_data(workspace, f"There are no question files in {folder}.{others}")
 
     names = {"train": data.train, **({"val": data.val} if data.val else {}), **data.tests}
-    # One file of a published set is a download that is not finished, and no set of its own.
-    if len(files) == 1 and files[0].stem not in {*names.values()} - {data.train}:
-        if len(names) > 1 or data.split == "video":
-            return split_by_video(read_questions(files[0]))
+    if len(files) == 1 and len(names) > 1 and not _is_published(files[0]):
+        return split_by_video(read_questions(files[0]))
     paths = {split: _find(name, files, split, workspace) for split, name in names.items()}
     if data.split == "video":
         pooled = dict.fromkeys(paths.values())
         return split_by_video([question for path in pooled for question in read_questions(path)])
     return {split: read_questions(path) for split, path in paths.items()}
+
+
+def _is_published(path: Path) -> bool:
+    """One file of MUSIC-AVQA is a download that is not finished, and must not be split anew."""
+    return path.stem in ("avqa-train", "avqa-val", "avqa-test")
 
 
 def _find(name: str, files: list[Path], split: str, workspace: Workspace) -> Path:

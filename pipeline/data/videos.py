@@ -22,10 +22,10 @@ class Found(NamedTuple):
 
 
 def find_videos(folder: Path) -> Found:
-    """Every video at or below `folder`, through links. Hidden and unfinished files are passed over."""
+    """Every video below `folder`, through links. Hidden and unfinished files are passed over."""
     by_id: dict[str, dict[Path, Path]] = {}
     refused = {}
-    for path in _walk(folder, set()):
+    for path in walk(folder):
         if path.suffix.lower() not in VIDEO_SUFFIXES or _UNFINISHED.search(path.stem):
             continue
         if not path.is_file():
@@ -50,7 +50,9 @@ def video_id(path: Path) -> str:
     return unicodedata.normalize("NFC", path.stem)
 
 
-def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
+def walk(folder: Path, seen: set[Path] | None = None) -> Iterator[Path]:
+    """The visible files below `folder`, in order. A folder that links reach twice is read once."""
+    seen = set() if seen is None else seen
     if not folder.is_dir() or folder.resolve() in seen:
         return
     seen.add(folder.resolve())
@@ -58,7 +60,7 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
         entries = sorted(listing, key=lambda entry: entry.name)
     for entry in entries:
         if not entry.name.startswith(".") and entry.name not in _SYSTEM_FOLDERS:
-            yield from _walk(Path(entry), seen) if entry.is_dir() else [Path(entry)]
+            yield from walk(Path(entry), seen) if entry.is_dir() else [Path(entry)]
 
 
 def loose_id(typed: str) -> str:

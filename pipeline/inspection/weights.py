@@ -74,6 +74,6 @@ def _on_hub(repository: str, file: str, revision: str | None = None) -> str:
     except Exception as error:  # Each release of the hub's client has its own HTTP library.
         raise InputError(
             f"{repository} is not here and cannot be fetched ({type(error).__name__}). Where the "
-            f"hub can be reached, run `hf download {repository}`, and copy its cache (HF_HOME) here."
+            f"hub can be reached, run `hf download {repository}` and copy HF_HOME here."
         ) from error
     return f"{repository} will be downloaded"

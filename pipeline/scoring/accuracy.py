@@ -2,7 +2,8 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 from pipeline.data.questions import MODALITIES, Question, answer_key
@@ -96,15 +97,18 @@ def compare(first: Sequence[bool], second: Sequence[bool]) -> Comparison:
 def question_only(train: Sequence[Question], asked: Iterable[Question]) -> list[str]:
     """The commonest training answer to each question, or to its template where it is new."""
 
-    def commonest(group: Callable[[Question], str]) -> dict[str, str]:
-        counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
-        for question in train:
-            counts[group(question).casefold()][answer_key(question.answer)] += 1
-        return {name: min(seen, key=lambda a: (-seen[a], a)) for name, seen in counts.items()}
+    by_text, by_template = (defaultdict[str, Counter[str]](Counter) for _ in range(2))
+    overall: Counter[str] = Counter()
+    for question in train:
+        answer = answer_key(question.answer)
+        by_text[question.question.casefold()][answer] += 1
+        by_template[question.template.casefold()][answer] += 1
+        overall[answer] += 1
 
-    by_text, by_template = commonest(lambda q: q.question), commonest(lambda q: q.template)
-    overall = commonest(lambda q: "")[""]
-    return [
-        by_text.get(q.question.casefold()) or by_template.get(q.template.casefold(), overall)
-        for q in asked
-    ]
+    @cache
+    def commonest(text: str, template: str) -> str:
+        # A tie goes to the answer that is commoner in the wider group.
+        levels = by_text[text], by_template[template], overall
+        return max(sorted(overall), key=lambda answer: [level[answer] for level in levels])
+
+    return [commonest(q.question.casefold(), q.template.casefold()) for q in asked]

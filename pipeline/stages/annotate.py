@@ -106,8 +106,5 @@ def run(workspace: Workspace, monitor: Monitor) -> None:
     problems = process(step, items, publish, monitor, workspace.root)
     if unusable:
         monitor.say(f"annotate: no triplet in the reply for {counted(unusable, 'segment')}.")
-    if problems:
-        monitor.say(
-            "annotate: `dvc repro --force --single-item annotate` asks the failed ones again."
-        )
-    report_rejects(problems, len(items), settings.clip.max_rejected, "`shrike inspect`", monitor)
+    note = "To ask these again, run `dvc repro --force --single-item annotate`."
+    report_rejects(problems, len(items), settings.clip.max_rejected, note, monitor)

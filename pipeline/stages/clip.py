@@ -107,5 +107,5 @@ def run(workspace: Workspace, monitor: Monitor) -> None:
         rejected=[Rejected(source=source, reason=reason) for source, reason in reasons.items()],
     )
     write_record(manifest, workspace.artifact("clips", "manifest.json"))
-    record = "artifacts/clips/manifest.json"
-    report_rejects(reasons, total, settings.clip.max_rejected, record, monitor)
+    note = "These were rejected. artifacts/clips/manifest.json lists them all."
+    report_rejects(reasons, total, settings.clip.max_rejected, note, monitor)

@@ -4,22 +4,21 @@ from collections.abc import Mapping
 
 from features.errors import InputError
 from pipeline.monitor import Monitor
-from pipeline.terminal import Sheet, counted
+from pipeline.terminal import Sheet
 
 LISTED = 40
 
 
 def report_rejects(
-    reasons: Mapping[str, str], total: int, allowed: float, record: str, monitor: Monitor
+    reasons: Mapping[str, str], total: int, allowed: float, note: str, monitor: Monitor
 ) -> None:
-    """`record` says where the user finds them all."""
+    """`note` says where the user finds them all, or what to do next."""
     if not reasons:
         return
-    title = f"Rejected: {len(reasons):,} of {counted(total, 'video')}"
-    rows = list(reasons.items())[:LISTED]
-    monitor.table(Sheet(title, ("Video", "Reason"), rows, f"{record} lists them all.", labels=2))
+    title, rows = f"{len(reasons):,} of {total:,} failed", list(reasons.items())[:LISTED]
+    monitor.table(Sheet(title, ("Name", "Reason"), rows, note, labels=2))
     if len(reasons) > allowed * total:
         raise InputError(
-            f"{len(reasons):,} of {counted(total, 'video')} failed, more than clip.max_rejected "
-            f"({allowed:g}) allows. Mend or remove them, or raise that setting. The others are kept."
+            f"{title}, more than clip.max_rejected ({allowed:g}) allows. Mend or remove them, or "
+            "raise that setting. The work on the others is kept."
         )

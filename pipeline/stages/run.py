@@ -24,6 +24,9 @@ STAGES = {
     "train_answer": ("answer_model", "curves/train_answer"),
     "evaluate": ("evaluation",),
     "report": ("report",),
+    # Only the studies' workspace has these two.
+    "answer_directly": ("direct",),
+    "localise_events": ("events", "curves/event_graph", "curves/localise_events"),
 }
 
 

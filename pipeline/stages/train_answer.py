@@ -1,18 +1,17 @@
 """Stage `train_answer`: fit the answering network, with the decoder frozen."""
 
 import shutil
-from pathlib import Path
 
 import torch
 from safetensors.torch import save_file
 
 from features.errors import InputError
-from features.settings import FeatureSettings
 from features.stored import Recipe
 from models.answerer import Answerer
 from models.training.answer_task import AnswerTask
 from pipeline.data.encoded import read_split
-from pipeline.data.recipe import recipe_of, text_encoder_name
+from pipeline.data.questions import answer_list
+from pipeline.data.recipe import recipe_of, text_encoder_name, with_whole_paths
 from pipeline.data.records import read_record, write_record
 from pipeline.monitor import Monitor
 from pipeline.training.cards import (
@@ -25,7 +24,7 @@ from pipeline.training.cards import (
 )
 from pipeline.training.fitting import fit_resumably
 from pipeline.training.networks import choose_runtime, load_decoder
-from pipeline.training.samples import Material, answer_list, locate
+from pipeline.training.samples import Material, locate
 from pipeline.work.cache import WorkCache
 from pipeline.workspace.paths import Workspace
 
@@ -72,7 +71,7 @@ def run(workspace: Workspace, monitor: Monitor) -> None:
         text_widths=material.text_widths,
         answers=answers,
         sampling=settings.clip.sampling,
-        features=_with_whole_paths(settings.features),
+        features=with_whole_paths(settings.features),
         recipe=recipe,
         text_encoder=text_encoder,
         decoder=decoder_card,
@@ -95,10 +94,3 @@ def _decoder_card(workspace: Workspace, recipe: Recipe) -> DecoderCard | None:
             "Run `dvc repro train_graph` first."
         )
     return card
-
-
-def _with_whole_paths(settings: FeatureSettings) -> FeatureSettings:
-    """Local weights must be found from wherever the model is used."""
-    names = {"vision": settings.vision, "vggish_weights": settings.vggish_weights}
-    paths = {name: Path(value) for name, value in names.items() if value and Path(value).exists()}
-    return settings.model_copy(update={name: str(path.resolve()) for name, path in paths.items()})

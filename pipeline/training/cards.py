@@ -81,7 +81,7 @@ def read_answer_card(folder: Path) -> AnswerModelCard:
     """The card in a trained model's folder."""
     if not (folder / ANSWERER_FILE).is_file():
         raise InputError(
-            f"{folder} holds no trained model. Run `dvc repro train_answer` in a workspace, and use "
-            "its artifacts/answer_model."
+            f"{folder} holds no trained model. Run `dvc repro train_answer` in a workspace, and "
+            "use its artifacts/answer_model."
         )
     return read_record(AnswerModelCard, folder / CARD_FILE)

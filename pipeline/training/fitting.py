@@ -4,7 +4,7 @@ import logging
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from dvclive import Live
+from dvclive.live import Live
 
 from features.errors import InputError
 from models.runtime import Runtime
@@ -15,7 +15,7 @@ from pipeline.locks import exclusively
 from pipeline.monitor import Advance, Monitor
 from pipeline.training.cards import TrainingRun
 from pipeline.work.cache import WorkCache, make_key
-from pipeline.workspace.template import INSTALLED
+from pipeline.workspace.template import code_digest
 
 
 class _Curves(Observer):
@@ -32,12 +32,6 @@ class _Curves(Observer):
             if name != "score":
                 self._live.log_metric(name, value)
         self._live.next_step()
-
-
-def code_digest(*folders: str) -> str:
-    """Changes with any source file in these folders of the installed packages."""
-    files = (path for folder in folders for path in sorted((INSTALLED / folder).rglob("*.py")))
-    return make_key([path.read_text(encoding="utf-8") for path in files])
 
 
 def fit_resumably(
@@ -58,7 +52,7 @@ def fit_resumably(
         try:
             progress = fit(task, schedule, runtime, checkpoint, _Curves(name, live, monitor))
         except Diverged as error:
-            raise InputError(f"{error} Lower {name}.learning_rate.") from None
+            raise InputError(f"{name}: {error} Lower the learning_rate.") from None
         checkpoint.unlink(missing_ok=True)
     kept = progress.history[progress.best_epoch]
     figures = ", ".join(f"{k.replace('_', ' ')} {v:.2f}" for k, v in kept.items() if k != "score")

@@ -32,7 +32,7 @@ def train_decoder(
     curves: Path,
     monitor: Monitor,
 ) -> tuple[GraphDecoder, DecoderCard]:
-    """Fit a decoder to the graphs of the `train` videos, and keep the epoch that is best on `val`."""
+    """Fit a decoder to the graphs of the `train` videos, and keep the best epoch on `val`."""
     settings, graphs = workspace.settings, Graphs(workspace)
     for stray in graphs.strays:
         monitor.say(f"train_graph: {stray} corrects no video that is here, and is not used.")

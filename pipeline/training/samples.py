@@ -1,6 +1,5 @@
 """Questions as rows of the feature tables."""
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -27,12 +26,6 @@ class Located(NamedTuple):
     rows: list[int]  # their places in the split
     questions: list[Question]
     recordings: list[Recording]
-
-
-def answer_list(train: Sequence[Question]) -> list[str]:
-    """The distinct training answers, each in its commonest spelling."""
-    spellings = Counter(question.answer for question in train).most_common()
-    return sorted({answer_key(answer): answer for answer, _ in reversed(spellings)}.values())
 
 
 def locate(

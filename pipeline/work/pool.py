@@ -136,7 +136,7 @@ class WorkerPool:
         try:
             self._drive(worker, deque(batch), finish)
         except BaseException:
-            worker.stop()  # It may be in mid-batch, and its next lines would be taken for another's.
+            worker.stop()  # Its next lines would be taken for another batch's.
             raise
         finally:
             self._idle.put(worker)
@@ -169,6 +169,6 @@ class WorkerPool:
                 finish(Outcome(left.popleft().key, f"the decoder crashed (status {status})"))
             else:
                 raise InputError(
-                    f"The {step.name} worker died twice at {left[0].id} (status {status}). If memory "
-                    "ran out, lower run.workers or the batch sizes. Finished videos are kept."
+                    f"The {step.name} worker died twice at {left[0].id} (status {status}). If "
+                    "memory ran out, lower run.workers or the batch sizes. Finished work is kept."
                 )

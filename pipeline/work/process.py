@@ -52,7 +52,7 @@ def process(
             if pending:
                 problems = _compute(Job(step, cache, folder, 0), pending, publish, monitor)
     monitor.tally(
-        f"{step.name}: {counted(len(items), 'video')}, {len(items) - len(pending):,} from the "
+        f"{step.name}: {counted(len(items), step.unit)}, {len(items) - len(pending):,} from the "
         f"work cache, {len(pending) - len(problems):,} new, {len(problems):,} failed"
     )
     return dict(sorted(problems.items()))
@@ -72,7 +72,10 @@ def _compute(
 
     problems: dict[str, str] = {}
     one_at_a_time = threading.Lock()
-    with job.step.session(), monitor.progress(job.step.name, len(distinct), "videos") as advance:
+    with (
+        job.step.session(),
+        monitor.progress(job.step.name, len(distinct), f"{job.step.unit}s") as advance,
+    ):
 
         def finish(outcome: Outcome) -> None:
             if outcome.problem:

@@ -18,7 +18,8 @@ class Item(NamedTuple):
     path: str
     key: str
     steps: Sequence[int] = ()  # of a clip, where only some are wanted
-    text: str = ""  # a question, for a step that answers one
+    question: str = ""  # for a step that answers one
+    sound_path: str = ""  # another clip, whose sound is heard in place of this one's
 
 
 class Outcome(NamedTuple):
@@ -37,9 +38,10 @@ class Problem(NamedTuple):
 
 
 class Step(Record):
-    """Work on videos. A step is rebuilt from its fields in each worker, and knows of no executor."""
+    """Work on videos. A step is rebuilt from its fields in each worker, and knows no executor."""
 
     name: ClassVar[str]
+    unit: ClassVar[str] = "video"
     # For a step that opens users' files, a worker's crash or hang is that file's doing.
     opens_sources: ClassVar[bool] = False
 

@@ -21,7 +21,7 @@ class Workspace:
         root = find_root(start or Path.cwd())
         if root is None:
             raise InputError(
-                f"{start or Path.cwd()} is not in a workspace: there is no dvc.yaml and params.yaml. "
+                f"{start or Path.cwd()} is in no workspace (a folder with a params.yaml). "
                 "Go to one, or make one with `shrike init DIR --preset laptop`."
             )
         link_code(root)

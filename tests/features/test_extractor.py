@@ -1,0 +1,49 @@
+import numpy as np
+import pytest
+import torch
+
+from features.encoders.vision import fit_frames
+from features.extractor import Extractor
+from features.settings import Sampling
+from features.video.clip import make_clip
+from features.video.stored import read_clip
+from tests.features.video.fixtures import write_video
+from tests.workspaces import default_settings
+
+
+@pytest.fixture(scope="module")
+def clips(tmp_path_factory):
+    folder, sampling = (
+        tmp_path_factory.mktemp("videos"),
+        Sampling(decoder="pyav", steps=60, segments=10),
+    )
+    shapes = [(3, (96, 64)), (1, (64, 96)), (9, (128, 64)), (2, (96, 96))]
+    return [make_clip(write_video(folder / f"{n}.mp4", n, size), sampling)[1] for n, size in shapes]
+
+
+def extractor(tiny_clip, precision, batch):
+    settings = default_settings(
+        features__vision=str(tiny_clip), features__audio="logmel", features__precision=precision
+    )
+    return Extractor(settings.features, torch.device("cpu"), batch)
+
+
+@pytest.mark.parametrize("batch", [1, 4, 50])
+def test_batches_across_videos_give_each_video_its_own_rows(tiny_clip, clips, batch):
+    ours = extractor(tiny_clip, "fp32", batch)
+    for features, source in zip(ours.extract(clips), clips, strict=True):
+        clip = read_clip(source)
+        visual = ours.vision.embed(fit_frames(clip.frames, ours.vision.side, "whole"))
+        np.testing.assert_allclose(features.visual, visual, atol=3e-3)
+        np.testing.assert_allclose(
+            features.audio, ours.audio(torch.from_numpy(clip.sound)), atol=5e-3
+        )
+        assert features.tokens.shape == (len(clip.frames), 14, 32)
+        assert {array.dtype for array in features} == {np.dtype(np.float16)}
+
+
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+def test_a_videos_features_do_not_depend_on_its_neighbours(tiny_clip, clips, precision):
+    ours = extractor(tiny_clip, precision, 4)
+    for together, clip in zip(list(ours.extract(clips)), clips, strict=True):
+        np.testing.assert_equal(next(ours.extract([clip])), together)
