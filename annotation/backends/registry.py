@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from annotation.backends.installed import check_installed
 from annotation.backends.request import LanguageModel, Task
 from annotation.grammar import one_of, scene_graph_grammar
 from annotation.prompt import answer_prompt, scene_graph_prompt
@@ -79,7 +80,7 @@ def load_annotator(settings: AnnotateSettings, resources: Resources) -> Annotato
         return ZeroShot(describe(settings).model, settings.vocabulary, settings.sound, resources)
     from annotation.backends.roles import SegmentAnnotator
 
-    return SegmentAnnotator(_load(settings, resources, _annotating(settings)))
+    return SegmentAnnotator(_load(settings, resources, _annotating(settings)), settings.sound)
 
 
 def load_answerer(
@@ -88,12 +89,13 @@ def load_answerer(
     """The annotator's model, asked to pick one of `answers` itself (the paper's Table 4)."""
     from annotation.backends.roles import DirectAnswerer
 
-    return DirectAnswerer(_load(settings, resources, _answering(settings, answers)))
+    return DirectAnswerer(_load(settings, resources, _answering(settings, answers)), settings.sound)
 
 
 def _load(settings: AnnotateSettings, resources: Resources, task: Task) -> LanguageModel:
-    from annotation.backends.probe import check_hearing
+    from annotation.backends.probe import check_senses
 
+    check_installed(settings)
     info = describe(settings)
     model: LanguageModel
     if settings.backend == "server":
@@ -108,15 +110,14 @@ def _load(settings: AnnotateSettings, resources: Resources, task: Task) -> Langu
         from annotation.backends.native import load_native
 
         model = load_native(info.model, info.revision, task, resources)
-    if task.sound:
-        check_hearing(model, info.model)
+    check_senses(model, info.model, settings.sound)
     return model
 
 
 def _annotating(settings: AnnotateSettings) -> Task:
     vocabulary, cap, sound = settings.vocabulary, settings.max_triplets, settings.sound
     instruction = settings.prompt or scene_graph_prompt(vocabulary, cap, sound)
-    return Task(instruction, scene_graph_grammar(vocabulary, cap), sound)
+    return Task(instruction, scene_graph_grammar(vocabulary, cap))
 
 
 def _answering(settings: AnnotateSettings, answers: Sequence[str]) -> Task:
@@ -128,7 +129,7 @@ def _answering(settings: AnnotateSettings, answers: Sequence[str]) -> Task:
     if not answers:
         raise InputError("There are no answers to choose from. Give training questions with some.")
     choices = sorted(set(answers))
-    return Task(answer_prompt(choices, settings.sound), one_of(choices), settings.sound)
+    return Task(answer_prompt(choices, settings.sound), one_of(choices))
 
 
 def _revision(settings: AnnotateSettings, model: str) -> str | None:

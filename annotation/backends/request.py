@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from annotation.grammar import Grammar
 
 if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
     from annotation.backends.interface import Failure, Moment, Reply
 
-SAMPLE_RATE = 16_000
+Part = TypeVar("Part")
 
 
 @dataclass(frozen=True)
@@ -20,15 +23,29 @@ class Task:
 
     instruction: str
     grammar: Grammar
-    sound: bool
 
 
 @dataclass(frozen=True)
 class Request:
-    """The moments to look at, and the question that follows them, if there is one."""
+    """The moments to look at, whether to listen too, and the question that follows, if any."""
 
     moments: Sequence[Moment]
+    sound: bool
     question: str = ""
+
+    def parts(
+        self,
+        picture: Callable[[NDArray[np.uint8]], Part],
+        sound: Callable[[NDArray[np.float32]], Part],
+        text: Callable[[str], Part],
+    ) -> list[Part]:
+        """The user's turn in a model's own notation: each frame with its sound, then the text."""
+        parts = []
+        for moment in self.moments:
+            parts.append(picture(moment.frame))
+            if self.sound:
+                parts.append(sound(moment.sound))
+        return [*parts, text(self.question)] if self.question else parts
 
 
 class LanguageModel(Protocol):
@@ -38,6 +55,6 @@ class LanguageModel(Protocol):
         """One result a request, in order. Reads only as far ahead as its batches need."""
         ...
 
-    def hears(self, probe: Request) -> bool:
-        """Whether the probe's sound reaches the model."""
+    def prompt_tokens(self, request: Request) -> int | None:
+        """How many tokens the model gets for this request, or None if it will not say."""
         ...
