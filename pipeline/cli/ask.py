@@ -66,14 +66,14 @@ def ask(
 
     models = [load_model(folder, run) for folder in folders]
     asked = [(m, *encode_asked(m, v.features, texts)) for m, v in zip(models, watched, strict=True)]
-    (_print_json if as_json else _print_text)(questions, best_guesses(*asked[0]))
-    if page:
+    if page:  # Before the answers, since a pipe into `head` ends the process at them.
         from pipeline.answering.explanation import explain
         from pipeline.report.explained import Account, write_explained
 
         accounts = [Account(inputs[0].card, explain(*inputs)) for inputs in asked]
         write_explained(page, video.name, watched[0], questions, *accounts)
         status.print(printable(f"The explanation is at {page.absolute().as_uri()}"))
+    (_print_json if as_json else _print_text)(questions, best_guesses(*asked[0]))
 
 
 def _print_json(questions: list[str], guesses: "list[list[Guess]]") -> None:

@@ -1,7 +1,7 @@
 """Training curves, from the histories in a model's card."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from matplotlib import rc_context
 from matplotlib.figure import Figure
@@ -11,9 +11,14 @@ from pipeline.training.cards import AnswerModelCard, TrainingRun
 
 _LOSSES = {"train_loss": "training", "val_loss": "validation"}
 _MATCHES = {"precision": "precision", "recall": "recall"}
-_COLOURS = ("#2b5fc7", "#d9730d")
+_COLOURS = {
+    "training": "#2b5fc7",
+    "validation": "#d9730d",
+    "precision": "#16805a",
+    "recall": "#7a4fc4",
+}
 _GREY = "#5d6675"
-_STYLE = {
+_STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "shrike",  # Without one, each run writes other ids and DVC sees a change.
     "font.size": 9,
@@ -39,7 +44,7 @@ def draw_curves(card: AnswerModelCard, folder: Path) -> list[Curve]:
     graph_run = card.decoder.run if card.decoder else None
     panels = {
         "graph_loss": ("Scene graphs: loss", graph_run, _LOSSES),
-        "graph_match": ("Scene graphs: match with annotations (%)", graph_run, _MATCHES),
+        "graph_match": ("Scene graphs: validation (%)", graph_run, _MATCHES),
         "answer_loss": ("Answers: loss", card.run, _LOSSES),
         "answer_accuracy": ("Answers: accuracy (%)", card.run, {"accuracy": "validation"}),
     }
@@ -56,8 +61,8 @@ def _draw(run: TrainingRun, lines: dict[str, str], path: Path) -> None:
     figure = Figure(figsize=(3.0, 2.2))
     axes = figure.add_axes((0.17, 0.19, 0.8, 0.68))
     epochs = range(1, len(run.history) + 1)
-    for (key, label), colour in zip(lines.items(), _COLOURS, strict=False):
-        values = [epoch[key] for epoch in run.history]
+    for key, label in lines.items():
+        values, colour = [epoch[key] for epoch in run.history], _COLOURS[label]
         axes.plot(epochs, values, "-o", color=colour, label=label, markevery=[run.best_epoch], ms=5)
     axes.set_xlabel("epoch")
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))

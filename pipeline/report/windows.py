@@ -38,4 +38,4 @@ def _line(heights: NDArray[np.float64]) -> str:
     curve = PchipInterpolator((np.arange(-1, steps + 1) + 0.5) / steps, level_ends)
     places = np.linspace(0, 1, 2 * steps * -(-POINTS // (2 * steps)) + 1)
     points = zip(WIDTH * places, HEIGHT * (1 - curve(places)), strict=True)
-    return " ".join(f"{x:.0f},{y:.1f}" for x, y in points)
+    return " ".join(f"{x:.1f},{y:.1f}" for x, y in points)

@@ -18,13 +18,15 @@ function element(tag, attributes, ...children) {
 function load(name) {
   return new Promise((resolve) => {
     const script = element("script", { src: `data/${name}.js` });
-    script.onload = () => resolve(script.content);
+    script.onload = () => {
+      script.remove();
+      resolve(script.content);
+    };
     script.onerror = () => {
       const words = `data/${name}.js is missing. Copy the report's whole folder.`;
       find("main").prepend(element("p", { class: "absent" }, words));
     };
     document.head.append(script);
-    script.addEventListener("load", () => script.remove());
   });
 }
 

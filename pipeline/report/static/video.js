@@ -29,6 +29,7 @@ function drawSegment(segment, moment) {
 
 async function showVideo(videos) {
   const address = location.hash;
+  // Unlike decodeURIComponent, this takes a `%` that a person has typed bare.
   const typed = new URLSearchParams(address.replace("#", "id=").replaceAll("+", "%2B")).get("id");
   const row = videos.findIndex((video) => video.id === typed);
   const video = videos[row];
