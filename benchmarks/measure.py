@@ -34,9 +34,13 @@ def cpu_time() -> float:
 
 
 class PeakMemory:
-    """The most memory that this process and its children held while the block ran."""
+    """The most memory that this process and its children held while the block ran.
 
-    def __init__(self) -> None:
+    With `own` false, only the children count.
+    """
+
+    def __init__(self, own: bool = True) -> None:
+        self._own = own
         self.megabytes = 0.0
         self._done = threading.Event()
         self._watcher = threading.Thread(target=self._watch)
@@ -53,7 +57,8 @@ class PeakMemory:
         own = psutil.Process()
         while True:
             try:
-                held = sum(p.memory_info().rss for p in (own, *own.children(recursive=True)))
+                watched = [own] * self._own + own.children(recursive=True)
+                held = sum(process.memory_info().rss for process in watched)
             except psutil.NoSuchProcess:
                 continue
             self.megabytes = max(self.megabytes, held / 1e6)

@@ -19,6 +19,7 @@ app = typer.Typer(
 app.command()(workspace.init)
 app.command()(workspace.check)
 app.command()(workspace.run)
+app.command()(workspace.results)
 app.command()(graphs.inspect)
 app.command()(graphs.correct)
 app.command()(ask.ask)

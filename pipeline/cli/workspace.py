@@ -73,16 +73,30 @@ def run(stage: Annotated[str, Argument(help="A stage of dvc.yaml.")]) -> None:
 
 def check() -> None:
     """Check the data, weights, server and disk, before hours are spent."""
+    from pipeline import terminal
     from pipeline.inspection.readiness import findings
-    from pipeline.terminal import counted, printable, results
+    from pipeline.terminal import counted, printable
     from pipeline.workspace.paths import Workspace
 
     faults = 0
     for subject, good, text in findings(Workspace.open()):
         faults += not good
-        results.print(
+        terminal.results.print(
             f"{'ok ' if good else 'BAD'}  {subject:11}", style="green" if good else "red", end=" "
         )
-        results.print(printable(text).replace("\n", "\n" + " " * 17), soft_wrap=True)
+        terminal.results.print(printable(text).replace("\n", "\n" + " " * 17), soft_wrap=True)
     if faults:
         raise InputError(f"{counted(faults, 'check')} failed.")
+
+
+def results() -> None:
+    """Print the latest evaluation again, and where its report is."""
+    from pipeline.data.records import read_record
+    from pipeline.monitor import Monitor
+    from pipeline.scoring.evaluation import DETAILS_FILE, Details
+    from pipeline.workspace.paths import Workspace
+
+    workspace, monitor = Workspace.open(), Monitor()
+    read_record(Details, workspace.made("evaluate", "evaluation", DETAILS_FILE)).show(monitor)
+    if (page := workspace.artifact("report", "index.html")).exists():
+        monitor.say(f"The report: {page.as_uri()}")

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from features.settings import Record
+from pipeline.monitor import Monitor
 from pipeline.scoring.accuracy import Tally
 from pipeline.scoring.sheets import accuracy_sheet
 from pipeline.terminal import Sheet, counted
@@ -37,3 +38,9 @@ class Details(Record):
     models: dict[str, str]
     generated: bool  # The questions are the demo generator's.
     splits: dict[str, SplitDetails]
+
+    def show(self, monitor: Monitor) -> None:
+        """A table for each test set, or with none for the validation set."""
+        for name in [name for name in self.splits if name != "val"] or self.splits:
+            monitor.table(self.splits[name].sheet(name, self.generated))
+        monitor.say("Made with " + "; ".join(f"{job}: {name}" for job, name in self.models.items()))

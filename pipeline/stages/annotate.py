@@ -15,7 +15,7 @@ from annotation.schema import Annotation, RawReply, annotation_text, read_segmen
 from annotation.settings import AnnotateSettings
 from features.prefetch import prefetch
 from features.video.stored import read_clip
-from pipeline.data.manifest import clip_sources, read_manifest
+from pipeline.data.manifest import Manifest, clip_sources, read_manifest
 from pipeline.monitor import Monitor
 from pipeline.stages.rejects import report_rejects
 from pipeline.terminal import counted
@@ -55,6 +55,12 @@ class AnnotateStep(Step):
     def compute(self, items: Sequence[Item]) -> Iterator[bytes | Problem]:
         for replies in self.annotator.annotate(prefetch(read_moments, items, DECODING_THREADS)):
             yield pack_replies(replies)
+
+
+def segment_items(step: Step, workspace: Workspace, manifest: Manifest) -> list[Item]:
+    """An item for each clip, which asks for its segments' steps."""
+    items = step.items(clip_sources(workspace, manifest))
+    return [item._replace(steps=manifest.videos[item.id].segments) for item in items]
 
 
 def read_moments(item: Item) -> list[Moment]:
@@ -99,10 +105,7 @@ def run(workspace: Workspace, monitor: Monitor) -> None:
         path.write_text(annotation_text(annotation), encoding="utf-8")
 
     step = AnnotateStep(run=settings.run, settings=settings.annotate)
-    items = [
-        item._replace(steps=manifest.videos[item.id].segments)
-        for item in step.items(clip_sources(workspace, manifest))
-    ]
+    items = segment_items(step, workspace, manifest)
     problems = process(step, items, publish, monitor, workspace.root)
     if unusable:
         monitor.say(f"annotate: no triplet in the reply for {counted(unusable, 'segment')}.")

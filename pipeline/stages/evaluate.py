@@ -38,10 +38,7 @@ def run(workspace: Workspace, monitor: Monitor) -> None:
     details = Details(models=model.card.provenance, generated=generated, splits=splits)
     write_record(details, folder / DETAILS_FILE)
     _write_for_dvc(details, folder)
-    for name, split in splits.items():
-        if name != "val" or len(splits) == 1:
-            monitor.table(split.sheet(name, generated))
-    monitor.say("Made with " + "; ".join(f"{job}: {name}" for job, name in details.models.items()))
+    details.show(monitor)
 
 
 def _answer(
