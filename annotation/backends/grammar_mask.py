@@ -48,7 +48,7 @@ class GrammarMask(LogitsProcessor):
         self._stop_tokens = stop_tokens
         self._started = False
 
-    def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:  # type: ignore[override]
+    def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
         """`scores` `[rows, tokens]`, with minus infinity for the forbidden tokens."""
         if self._started:
             for matcher, token in zip(self._matchers, input_ids[:, -1].tolist(), strict=True):
