@@ -21,7 +21,7 @@ deployments:
     entrypoint: pipeline.orchestration.deployment.reproduce
     parameters:
       workspace: "{{ here.stdout }}"
-    schedules: []  # such as [{cron: "0 2 * * *"}], to pick up new videos each night
+    # schedules: [{cron: "0 2 * * *"}]  # to pick up new videos each night
     work_pool:
       name: shrike
       job_variables:

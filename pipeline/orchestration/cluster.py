@@ -7,6 +7,7 @@ threads, to wait there for one GPU while other machines stood idle.
 import math
 from collections import deque
 from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -14,7 +15,6 @@ from typing import Any, NamedTuple
 from uuid import uuid4
 
 from distributed import Future, KilledWorker, wait
-from distributed.client import FutureCancelledError
 
 from features.errors import InputError
 from pipeline.orchestration.batch_task import RETRIES, attempt, batch_task, outcomes_of
@@ -57,7 +57,7 @@ def _work_through(
             if waiting and place not in running:
                 batch = waiting.popleft()
                 running[place] = batch, _submit(batch, place, crew, as_tasks)
-        with suppress(TimeoutError, FutureCancelledError):
+        with suppress(TimeoutError, CancelledError):  # The muster finds what was lost.
             wait([future for _, future in running.values()], POLL_SECONDS, "FIRST_COMPLETED")
         crew.muster()
         for place, (batch, future) in list(running.items()):
@@ -72,7 +72,7 @@ def _work_through(
             elif future.done():
                 try:
                     ending = future.result(CONNECT_SECONDS)
-                except (KilledWorker, TimeoutError):  # The next muster finds its worker gone.
+                except (KilledWorker, CancelledError, TimeoutError):  # as will the next muster
                     continue
                 for outcome in outcomes_of(ending):
                     finish(outcome)

@@ -1,5 +1,6 @@
 """The Dask workers that a stage has at work: checked as they join, and dropped as they leave."""
 
+import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -94,9 +95,9 @@ class Crew:
         )
         for address, offer in replies.items():
             worker = f"The Dask worker {address}"
-            if isinstance(offer, OSError):  # It has just left.
-                continue
             if isinstance(offer, Exception):
+                if address not in self._present():
+                    continue
                 raise InputError(f"{worker} cannot run this stage ({offer!r}). {INSTALL}")
             if offer.version != version("shrike-avqa"):
                 raise InputError(f"{worker} has shrike-avqa {offer.version}. {INSTALL}")
@@ -113,6 +114,8 @@ class Crew:
 def hired_crew(job: Job, sample: Path, say: Callable[[str], None]) -> Iterator[Crew]:
     """The mustered crew of `run.cluster`, who all see the `sample` input, the cache and folder."""
     address = job.step.run.cluster
+    # The client logs tracebacks of its own when it loses the scheduler.
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
     connect: type[Client] = PrefectDaskClient  # It also takes Prefect's tasks.
     try:
         client = connect(address, timeout=CONNECT_SECONDS, set_as_default=False)
@@ -128,6 +131,10 @@ def hired_crew(job: Job, sample: Path, say: Callable[[str], None]) -> Iterator[C
         NamedTemporaryFile(prefix=".shared-", dir=job.cache.root) as in_cache,
         NamedTemporaryFile(prefix=".shared-", dir=job.folder / ".shrike") as in_workspace,
     ):
+        try:  # The scheduler unpickles each task.
+            client.run_on_scheduler(version, "shrike-avqa")
+        except ImportError:
+            raise InputError(f"The Dask scheduler lacks shrike-avqa. {INSTALL}") from None
         crew = Crew(client, job, [Path(in_cache.name), Path(in_workspace.name), sample], say)
         try:
             crew.muster()

@@ -13,7 +13,7 @@ from prefect import flow, get_run_logger
 from prefect.client.schemas import State
 from prefect.runtime import flow_run
 from prefect.schedules import Cron, Interval, Schedule
-from prefect.settings import get_current_settings
+from prefect.settings import get_current_settings, temporary_settings
 from prefect.states import Failed
 from prefect.types.entrypoint import EntrypointType
 
@@ -52,7 +52,7 @@ def reproduce(
         log.info(line)
 
     try:
-        status = _reproduce(Path(workspace).expanduser(), target, overrides or {}, say)
+        status = run_in_workspace(Path(workspace).expanduser(), target, overrides or {}, say)
     except (InputError, OSError) as error:
         state = failed_state(error)
         log.error(state.message)
@@ -62,9 +62,10 @@ def reproduce(
     return None
 
 
-def _reproduce(
+def run_in_workspace(
     folder: Path, target: str | None, overrides: Mapping[str, Any], say: Callable[[str], None]
 ) -> int:
+    """dvc's exit status. Nothing is changed unless every parameter is valid."""
     if not folder.is_absolute() or not folder.is_dir():
         raise InputError(f"workspace must be the absolute path of a folder, which {folder} is not.")
     workspace = Workspace.open(folder)
@@ -123,12 +124,20 @@ def serve_workspace(workspace: Workspace, schedule: Schedule | None) -> None:
             f"{redacted(cause)}. Start a server with `prefect server start`, and then "
             "`export PREFECT_API_URL=http://127.0.0.1:4200/api`."
         )
-    # The limit is this runner's. One that the server keeps is a lease, which Prefect ends the
-    # run for failing to renew.
-    reproduce.serve(
-        name="reproduce",
-        parameters={"workspace": str(workspace.root)},
-        schedules=[schedule] if schedule else [],
-        limit=1,
-        entrypoint_type=EntrypointType.MODULE_PATH,
-    )
+    try:
+        # Or else the schedule of an earlier `shrike serve` would go on.
+        with temporary_settings({"deployments.clear_schedules_on_empty": True}):
+            reproduce.serve(
+                name="reproduce",
+                parameters={"workspace": str(workspace.root)},
+                schedules=[schedule] if schedule else [],
+                # A `global_limit` is a lease, and Prefect ends a run that fails to renew it.
+                limit=1,
+                entrypoint_type=EntrypointType.MODULE_PATH,
+            )
+    except Exception:
+        if server_answers():
+            raise
+        raise InputError(
+            redacted(f"The Prefect server at {server} is gone. Start it, and serve again.")
+        ) from None

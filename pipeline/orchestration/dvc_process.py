@@ -60,7 +60,7 @@ def run_dvc(
     )
     try:
         for line in _follow(Path(log.name), dvc):
-            if text := line.decode(errors="replace").rstrip():
+            if text := line.decode(errors="replace").expandtabs().rstrip():
                 say(text)
     except BaseException as interruption:
         # A runner that has lost its server stops its flows in the end. Nobody cancelled those.
