@@ -11,7 +11,7 @@ function drawScores(triplets) {
         { "data-predicate": triplet[1] },
         score > 0 && element("i", { style: `width: ${(100 * score) / best}%` }),
       ),
-      element("span", { class: "figure quiet" }, score ? score.toFixed(2) : "not chosen"),
+      element("span", { class: "figure quiet" }, score ? score.toFixed(3) : "–"),
     ]);
   const title = element("h3", {}, "Predicted triplets, by score");
   return element("div", {}, title, element("div", { class: "bars" }, cells));
