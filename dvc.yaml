@@ -127,7 +127,12 @@ stages:
       - artifacts/evaluation/predictions
       - artifacts/evaluation/details.json
       - corrections
+      - .shrike/code/models
+      - .shrike/code/pipeline/answering
+      - .shrike/code/pipeline/data/graphs.py
+      - .shrike/code/pipeline/inspection/graphs.py
       - .shrike/code/pipeline/report
+      - .shrike/code/pipeline/scoring
       - .shrike/code/pipeline/stages/report.py
     outs: [artifacts/report]
 

@@ -60,7 +60,7 @@ def import_decord() -> ModuleType:
     except ImportError as error:
         raise InputError(
             "clip.decoder is decord, which is not installed. Run "
-            "`pip install 'shrike-avqa[decord]'` (x86-64 Linux only), or set clip.decoder to pyav."
+            "`pip install '.[decord]'` (x86-64 Linux only), or set clip.decoder to pyav."
         ) from error
 
 

@@ -64,8 +64,7 @@ class GraphTask:
             counts.append(count_hits(logits.best(), targets))
         loss = torch.stack(losses).sum().item() / len(self._held_out)
         right, made, annotated = torch.stack(counts).sum(dim=0).tolist()
-        return -loss, {
-            "val_loss": loss,
-            "precision": 100 * right / max(made, 1),
-            "recall": 100 * right / max(annotated, 1),
-        }
+        precision, recall = 100 * right / max(made, 1), 100 * right / max(annotated, 1)
+        # By F1: the loss turns up with overconfidence long before the triplets get worse.
+        f1 = 200 * right / max(made + annotated, 1)
+        return f1, {"val_loss": loss, "precision": precision, "recall": recall}

@@ -51,9 +51,14 @@ def video_id(path: Path) -> str:
 
 
 def walk(folder: Path, seen: set[Path] | None = None) -> Iterator[Path]:
-    """The visible files below `folder`, in order. A folder that links reach twice is read once."""
+    """The visible files below `folder`, in order. `seen` gathers the real folders.
+
+    A folder that links reach twice is read once, and a link back up is not followed.
+    """
     seen = set() if seen is None else seen
     if not folder.is_dir() or folder.resolve() in seen:
+        return
+    if folder.is_symlink() and folder.resolve() in folder.parent.resolve().parents:
         return
     seen.add(folder.resolve())
     with os.scandir(folder) as listing:

@@ -8,7 +8,7 @@ from annotation.quality import Agreement, unnumbered
 from annotation.schema import Annotation, Segment
 from annotation.vocabulary import PERSON, SCENE, class_of
 from features.settings import Record
-from pipeline.terminal import Sheet, counted
+from pipeline.terminal import Sheet, clock, counted
 
 SHOWN = 10
 
@@ -129,8 +129,9 @@ def timeline(annotation: Annotation) -> Sheet:
         if segment.status == "failed":
             graph, notes = "(failed)", [segment.error or "", *notes]
         shown = "(the same)" if graph == previous and len(segment.triplets) > 1 else graph
-        time = f"{segment.second // 60}:{segment.second % 60:02}"
-        rows.append((time, shown, "corrected" if segment.corrected else "\n".join(notes)))
+        rows.append(
+            (clock(segment.second), shown, "corrected" if segment.corrected else "\n".join(notes))
+        )
         previous = graph
     by = annotation.annotator
     note = f"Annotated by {by.model} ({by.backend})." if by else "Made elsewhere."

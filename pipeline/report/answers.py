@@ -11,8 +11,9 @@ from features.video.timeline import segment_steps
 from pipeline.answering.explanation import Explanation
 from pipeline.report.marked import Marked
 from pipeline.report.media import Footage, Moment, moments
-from pipeline.report.pages import clock, write_page
+from pipeline.report.pages import write_page
 from pipeline.report.windows import HEIGHT, WIDTH, Lane, draw_lane
+from pipeline.terminal import clock
 
 
 @dataclass(frozen=True)

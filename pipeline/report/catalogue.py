@@ -11,7 +11,8 @@ from annotation.vocabulary import PERSON, SCENE, class_of
 from pipeline.data.graphs import Graphs
 from pipeline.inspection.graphs import suspect
 from pipeline.report.library import Library
-from pipeline.report.pages import clock, write_data
+from pipeline.report.pages import write_data
+from pipeline.terminal import clock
 
 VIDEOS_A_FILE = 100  # One file would be slow to open, and one a video slow for DVC to store.
 

@@ -11,11 +11,6 @@ from markupsafe import Markup
 from pipeline.terminal import counted
 
 
-def clock(second: int) -> str:
-    """`1:05`."""
-    return f"{second // 60}:{second % 60:02}"
-
-
 def _static(name: str) -> Markup:
     return Markup(files(__package__).joinpath("static", name).read_text(encoding="utf-8"))
 

@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from features.settings import Record
 from pipeline.data.records import read_record
 from pipeline.report.curves import draw_curves
 from pipeline.report.marked import Confusion, Marked, confusions
@@ -12,7 +11,7 @@ from pipeline.scoring.accuracy import OVERALL
 from pipeline.scoring.evaluation import Details, SplitDetails
 from pipeline.scoring.paper import TABLE_1, differences_from_paper, is_music_avqa_test
 from pipeline.settings import Settings
-from pipeline.stages.run import STAGES
+from pipeline.stages.run import STAGES, Timing
 from pipeline.terminal import Sheet
 from pipeline.training.cards import AnswerModelCard
 from pipeline.workspace.paths import Workspace
@@ -27,13 +26,6 @@ class SplitResults(NamedTuple):
     details: SplitDetails
     paper: dict[str, float]  # empty, unless this is the split that the paper's figures are of
     confusions: list[Confusion]
-
-
-class Timing(Record):
-    """A file in .shrike/timings."""
-
-    seconds: float
-    finished: dict[str, int]
 
 
 def write_results(

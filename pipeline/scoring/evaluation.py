@@ -22,8 +22,7 @@ class SplitDetails(Record):
 
     def sheet(self, split: str, generated: bool) -> Sheet:
         """The split's results, beside the question-only figure."""
-        videos = counted(self.videos, "video")
-        note = f"{self.videos_seen_in_training:,} of its {videos} were seen in training."
+        note = f"Videos seen in training: {self.videos_seen_in_training:,} of {self.videos:,}."
         if self.unanswered:
             note += f" Counted as wrong: {counted(self.unanswered, 'question')} without a video."
         baseline = {name: tally.accuracy for name, tally in self.question_only.items()}

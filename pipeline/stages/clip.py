@@ -22,6 +22,7 @@ from pipeline.work.pool import usable_cores
 from pipeline.work.process import process
 from pipeline.work.step import Item, Problem, Step
 from pipeline.workspace.paths import Workspace
+from pipeline.workspace.watch import watch_linked_folders
 
 
 class ClipStep(Step):
@@ -84,6 +85,9 @@ def run(workspace: Workspace, monitor: Monitor) -> None:
     total = len(videos) + len(refused)
     if not total and not settings.features.imported:
         raise missing_data(workspace, f"There are no videos in {workspace.videos}.")
+
+    for folder in watch_linked_folders(workspace.root, workspace.videos):
+        monitor.say(f"clip: added the linked folder {folder} to this stage's deps in dvc.yaml")
 
     def within(path: Path | str) -> str:
         return os.fsencode(Path(path).relative_to(workspace.videos)).decode(errors="replace")

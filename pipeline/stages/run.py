@@ -1,13 +1,14 @@
 """Run one stage: alone in its workspace, from empty outputs, and as a flow where Prefect is set."""
 
 import importlib
-import json
 import os
 import shutil
 import time
 from collections.abc import Callable
 
 from features.errors import InputError
+from features.settings import Record
+from pipeline.data.records import write_record
 from pipeline.locks import exclusively
 from pipeline.monitor import Monitor
 from pipeline.terminal import status
@@ -28,6 +29,13 @@ STAGES = {
     "answer_directly": ("direct",),
     "localise_events": ("events", "curves/event_graph", "curves/localise_events"),
 }
+
+
+class Timing(Record):
+    """How long a stage took on this machine, and how many of each unit it worked on."""
+
+    seconds: float
+    finished: dict[str, int]
 
 
 def run_stage(name: str, workspace: Workspace) -> None:
@@ -60,6 +68,6 @@ def _run(name: str, workspace: Workspace, monitor: Monitor) -> None:
     stage = importlib.import_module(f"pipeline.stages.{name}").run
     stage(workspace, monitor)
     if monitor.finished:  # A run that only copied from the cache says nothing about speed.
-        timing = {"seconds": time.monotonic() - start, "finished": monitor.finished}
+        timing = Timing(seconds=time.monotonic() - start, finished=monitor.finished)
         (workspace.private / "timings").mkdir(exist_ok=True)
-        (workspace.private / "timings" / f"{name}.json").write_text(json.dumps(timing))
+        write_record(timing, workspace.private / "timings" / f"{name}.json")

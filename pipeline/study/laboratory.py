@@ -23,6 +23,7 @@ from pipeline.work.cache import WorkCache, make_key
 from pipeline.workspace.create import complete_workspace, write_params
 from pipeline.workspace.paths import Workspace
 from pipeline.workspace.template import PACKAGES, TEMPLATE, code_digest
+from pipeline.workspace.watch import watch_linked_folders
 
 Metrics = dict[str, dict[str, Any]]  # by split, as in metrics.json
 RESULTS = {"evaluate": "evaluation", "answer_directly": "direct", "localise_events": "events"}
@@ -97,6 +98,7 @@ class Laboratory:
         shutil.rmtree(self._root / "corrections", ignore_errors=True)
         shutil.copytree(self._user.corrections, self._root / "corrections")
         complete_workspace(self._root)
+        watch_linked_folders(self._root, self._user.videos)
         with Repo(self._root) as repository:  # DVC commits each experiment, and needs an author.
             config = repository.get_config()
             config.set("user", "name", "shrike")

@@ -66,7 +66,7 @@ class AnswerModelCard(Record):
     def provenance(self) -> dict[str, str]:
         """The models that made a result, in words."""
         annotators = self.decoder.annotators if self.decoder else []
-        sources = [f"{annotator.model} ({annotator.backend})" for annotator in annotators]
+        sources = [f"{_short(by.model)} ({by.backend})" for by in annotators]
         if self.decoder and self.decoder.corrected_segments:
             sources.append(f"{self.decoder.corrected_segments:,} corrected segments")
         return {
@@ -75,6 +75,11 @@ class AnswerModelCard(Record):
             "text": self.text_encoder,
             "scene graphs": " and ".join(sources) or "none",
         }
+
+
+def _short(model: str) -> str:
+    """Results are shared, and where a folder lies is nobody else's business."""
+    return Path(model).name if Path(model).is_absolute() else model
 
 
 def read_answer_card(folder: Path) -> AnswerModelCard:

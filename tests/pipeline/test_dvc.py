@@ -168,3 +168,14 @@ def test_a_disk_that_takes_no_more_gives_a_clear_error(workspace, finished, tmp_
     assert not list((tmp_path / "new cache").glob("clip/*/*.partial"))
     run("shrike", "run", stage, cwd=workspace, env=env)
     assert outputs(workspace, *RESULTS) == outputs(finished, *RESULTS)
+
+
+def test_a_change_in_a_linked_folder_is_noticed(tmp_path):
+    run("shrike", "init", "w", cwd=tmp_path)
+    (tmp_path / "far").mkdir()
+    (tmp_path / "w/data/videos/link").symlink_to(tmp_path / "far")
+    write_video(tmp_path / "far/a.mp4", 1)
+    repro(tmp_path / "w", "clip")
+    repro(tmp_path / "w", "clip")
+    write_video(tmp_path / "far/a.mp4", 2)
+    assert "1 new" in repro(tmp_path / "w", "clip")[1]
