@@ -1,5 +1,6 @@
 """The deployment shrike/reproduce, which runs `dvc repro` in a workspace."""
 
+import logging
 import os
 from collections.abc import Callable, Mapping
 from datetime import timedelta
@@ -11,6 +12,7 @@ from dulwich.errors import NotGitRepository
 from dulwich.repo import Repo
 from prefect import flow, get_run_logger
 from prefect.client.schemas import State
+from prefect.exceptions import FailedRun
 from prefect.runtime import flow_run
 from prefect.schedules import Cron, Interval, Schedule
 from prefect.settings import get_current_settings, temporary_settings
@@ -43,6 +45,7 @@ def reproduce(
             {"train_answer.epochs": 5}.
     """
     log = get_run_logger()
+    logging.getLogger("prefect.flow_runs").addFilter(_is_news)
     errors: list[str] = []
 
     def say(text: str) -> None:
@@ -60,6 +63,11 @@ def reproduce(
     if status:  # The stage's own error comes before dvc's, and says more.
         return Failed(message=errors[0] if errors else f"dvc ended with status {status}.")
     return None
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """Prefect raises a failed state that a flow returns, and logs that as a fault of its own."""
+    return not (record.exc_info and isinstance(record.exc_info[1], FailedRun))
 
 
 def run_in_workspace(

@@ -26,13 +26,12 @@ def server_answers() -> bool:
 
 
 @contextmanager
-def expendable_server() -> Iterator[threading.Event]:
+def expendable_server(given_up: threading.Event) -> Iterator[None]:
     """Within the block, Prefect is silent on the terminal and soon gives up on its server.
 
-    Once the event is set, the run's requests fail at once. After the block, nothing is left that
+    Once `given_up` is set, the run's requests fail at once. After the block, nothing is left that
     would keep the process from ending.
     """
-    given_up = threading.Event()
 
     def refuse_if_given_up(_request: object) -> None:
         if given_up.is_set():
@@ -50,7 +49,7 @@ def expendable_server() -> Iterator[threading.Event]:
     hooks = {"event_hooks": {"request": [refuse_if_given_up]}}
     with impatient, SyncClientContext(httpx_settings=hooks):
         try:
-            yield given_up
+            yield
         finally:
             _end_senders(0 if given_up.is_set() else FLUSH_SECONDS)
 

@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 from uuid import UUID, uuid4
 
@@ -23,17 +23,8 @@ PARENT_VARIABLE = "SHRIKE_PARENT_RUN"  # the id of the flow run that started dvc
 
 def run_as_flow(name: str, stage: Callable[[Monitor], None]) -> None:
     """Call `stage` exactly once and raise what it raises, whatever becomes of the server."""
-    trouble = None
-    with expendable_server() as given_up:
-        body = _Body(name, stage, given_up)
-        try:
-            if not server_answers():
-                raise ConnectionError("it does not answer")
-            flow = Flow(body.run, name=f"shrike-{name}", retries=0, persist_result=False)
-            run_flow(flow, _create_run(flow), return_type="state")
-        except (Exception, Abort, Pause) as error:
-            given_up.set()
-            trouble = str(error).partition("\n")[0] or type(error).__name__
+    body = _Body(name, stage)
+    trouble = _record(body) if server_answers() else "it does not answer"
     monitor = ClusterMonitor()
     if trouble:
         lost = "has not recorded the end of" if body.began else "will not record"
@@ -51,7 +42,7 @@ class _Body:
 
     name: str
     stage: Callable[[Monitor], None]
-    given_up: threading.Event
+    given_up: threading.Event = field(default_factory=threading.Event)
     began: bool = False
     error: Exception | None = None
 
@@ -76,7 +67,19 @@ class _Body:
 
     def __reduce__(self) -> tuple[object, ...]:
         # prefect-dask sends the flow along with each task, but no Dask worker ever calls it.
-        return _Body, (self.name, None, None)
+        return _Body, (self.name, None)
+
+
+def _record(body: _Body) -> str | None:
+    """Run the flow, and return what went wrong with Prefect itself, if anything."""
+    with expendable_server(body.given_up):
+        try:
+            flow = Flow(body.run, name=f"shrike-{body.name}", retries=0, persist_result=False)
+            run_flow(flow, _create_run(flow), return_type="state")
+        except (Exception, Abort, Pause) as error:
+            body.given_up.set()
+            return str(error).partition("\n")[0] or type(error).__name__
+    return None
 
 
 def _create_run(flow: Flow[[], Any]) -> FlowRun:

@@ -84,6 +84,11 @@ def test_a_pool_run_can_be_cancelled_and_the_next_completes(prefect, start, fres
     assert prefect.artifacts(child["id"], "progress") == [100]
     assert stale(fresh, "clip") == {}
 
+    refused = prefect.trigger(target="--force")
+    assert "There is no stage" in prefect.final_state(refused)["message"]
+    wait_until(lambda: runner.family() == [runner.process])
+    assert "Traceback" not in prefect.log(refused)
+
 
 def test_overrides_run_as_an_experiment_even_after_a_cancelled_one(prefect, start, fresh, tmp_path):
     runner = served(start, fresh, "--cron", "0 0 1 1 *", "--timezone", "Asia/Tokyo")
