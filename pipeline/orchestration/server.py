@@ -6,6 +6,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import httpx
 from prefect import get_client
 from prefect._internal.concurrency.threads import get_global_loop
 from prefect.context import SyncClientContext
@@ -14,13 +15,15 @@ from prefect.logging.handlers import APILogWorker
 from prefect.settings import temporary_settings
 
 ANSWER_SECONDS = 10.0
+CONNECT_SECONDS = 2.0  # Prefect tries four times to connect, whatever its settings say.
 FLUSH_SECONDS = 30.0
 
 
 def server_answers() -> bool:
-    """Whether the server is there now. Asks once, and never raises."""
+    """Whether the server is there now. Never raises."""
+    timeout = httpx.Timeout(ANSWER_SECONDS, connect=CONNECT_SECONDS)
     # With settings of its own, the client is a new one and not the current run's.
-    client = get_client(sync_client=True, httpx_settings={"timeout": ANSWER_SECONDS})
+    client = get_client(sync_client=True, httpx_settings={"timeout": timeout})
     with temporary_settings({"client.max_retries": 0}), client:
         return client.api_healthcheck() is None
 
@@ -35,7 +38,7 @@ def expendable_server(given_up: threading.Event) -> Iterator[None]:
 
     def refuse_if_given_up(_request: object) -> None:
         if given_up.is_set():
-            raise ConnectionError("The Prefect server is gone.")
+            raise ConnectionError("it does not answer")
 
     _silence_terminal()
     # Dask workers are sent these too. There, the check of versions would fail a batch.
