@@ -102,8 +102,8 @@ class VideoInputs(nn.Module):
         videos = self._controlled(videos)
         patches: Tensor = self.tokens(videos.tokens)
         if self.geometry is not None:
-            sides = videos.areas[..., None].sqrt()
-            patches = patches + self.geometry(torch.cat([videos.centres, sides], dim=-1))
+            sides = videos.areas[..., None].float().sqrt()
+            patches = patches + self.geometry(torch.cat([videos.centres.float(), sides], dim=-1))
         return patches
 
     def _controlled(self, videos: Videos) -> Videos:

@@ -63,7 +63,7 @@ class Monitor:
         self, job: Job, batches: Sequence[Sequence[Item]], finish: Callable[[Outcome], None]
     ) -> None:
         """Work through `batches`, calling `finish`, from any thread, once for each item."""
-        if job.step.run.cluster:
+        if job.step.run.cluster and job.step.needs != "server":
             raise InputError(
                 "run.cluster needs a Prefect server. Set PREFECT_API_URL, or run.cluster to null."
             )

@@ -1,6 +1,7 @@
 """The entry point, and the list of commands."""
 
 import gc
+import io
 import os
 import sys
 
@@ -8,6 +9,7 @@ import typer
 
 from pipeline.cli import ask, cache, export, graphs, score, serve, study, workspace
 from pipeline.failures import explain
+from pipeline.quiet import QUIET
 
 app = typer.Typer(
     help="Music videos in, scene graphs and answers out.",
@@ -29,18 +31,12 @@ app.command()(serve.serve)
 app.add_typer(export.app, name="export")
 app.add_typer(cache.app, name="cache")
 
-# Every process that a command starts inherits these.
-QUIET = {
-    "DO_NOT_TRACK": "1",
-    "DVC_NO_ANALYTICS": "1",
-    "HF_HUB_DISABLE_TELEMETRY": "1",
-    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
-}
-
 
 def main() -> None:
     """Run a command. A user's mistake ends it with its cause and remedy, and no traceback."""
     os.environ.update(QUIET)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A name in any script, on a terminal of one.
+        sys.stdout.reconfigure(errors="backslashreplace")
     # Importing torch and its kin makes a million objects that live to the end. At the default
     # threshold, walking them again and again is a fifth of the start-up time.
     gc.set_threshold(200_000)

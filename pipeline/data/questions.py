@@ -44,13 +44,13 @@ class Question(NamedTuple):
 def clean_text(text: str) -> str:
     """A question as the encoder is given it: plain punctuation, and `_` read as a space."""
     visible = text if text.isascii() else unicodedata.normalize("NFKC", text).replace("\u200b", "")
-    return " ".join(visible.replace("_", " ").split())
+    return " ".join(visible.replace("_", " ").replace("\0", " ").split())
 
 
 @lru_cache(maxsize=4096)
 def answer_key(answer: str) -> str:
-    """Answers with one key are the same answer: `Acoustic Guitar` is `acoustic_guitar`."""
-    return clean_text(answer).casefold()
+    """Answers with one key are the same answer: `Acoustic Guitar.` is `acoustic_guitar`."""
+    return clean_text(answer).casefold().removesuffix(".")
 
 
 def answer_list(train: Iterable[Question]) -> list[str]:

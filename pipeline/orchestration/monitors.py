@@ -42,13 +42,11 @@ class ClusterMonitor(Monitor):
     def share_out(self, job: Job, batches: Batches, finish: Finish) -> None:
         """A step that only sends requests stays here, where its server's address and key hold."""
         if not job.step.run.cluster or job.step.needs == "server":
-            run = job.step.run.model_copy(update={"cluster": None})
-            step = job.step.model_copy(update={"run": run})
-            self._share_here(job._replace(step=step), batches, finish)
+            self._share_here(job, batches, finish)
         elif find_spec("prefect_dask") is None:
             raise InputError(
-                "run.cluster needs prefect-dask. Run `pip install 'shrike-avqa[dask]'` on every "
-                "machine, or set run.cluster to null."
+                "run.cluster needs prefect-dask. Install shrike-avqa[dask] on every machine, as "
+                "with `pip install '.[dask]'` in the checkout, or set run.cluster to null."
             )
         else:
             from pipeline.orchestration.cluster import share_over_cluster

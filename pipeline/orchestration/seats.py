@@ -18,8 +18,7 @@ from typing import NamedTuple
 from distributed import Worker, get_worker
 
 from features.errors import InputError
-from pipeline.cli.main import QUIET
-from pipeline.work.pool import WorkerPool, _gpus, usable_cores, worker_count
+from pipeline.work.pool import WorkerPool, gpus_for, usable_cores, worker_count, worker_environment
 from pipeline.work.step import Item, Job, Outcome, Step
 
 WATCH_SECONDS = 0.5
@@ -60,7 +59,7 @@ async def make_offer(step: Step, shared: Sequence[Path], dask_worker: Worker) ->
     def look() -> Offer:
         cores = sorted(os.sched_getaffinity(0)) if sys.platform == "linux" else []
         machine = f"{socket.gethostname()} {cores}"
-        gpus: list[str | None] = [*_gpus(step)] or [None]
+        gpus: list[str | None] = [*gpus_for(step)] or [None]
         places = (divmod(index, len(gpus)) for index in range(worker_count(step)))
         return Offer(
             seats=[Seat(machine, gpus[gpu], number) for number, gpu in places],
@@ -73,17 +72,6 @@ async def make_offer(step: Step, shared: Sequence[Path], dask_worker: Worker) ->
     return await asyncio.to_thread(look)  # Importing torch would stop the worker's heartbeat.
 
 
-class _SeatPool(WorkerPool):
-    """One process, in the lease's place and not in the first that the machine has."""
-
-    def __init__(self, job: Job, lease: Lease) -> None:
-        super().__init__(job._replace(batches=1))
-        environment = self._workers[0]._environment
-        environment.update(QUIET, OMP_NUM_THREADS=str(lease.cores))
-        if lease.gpu is not None:
-            environment["CUDA_VISIBLE_DEVICES"] = lease.gpu
-
-
 _pools: dict[str, WorkerPool] = {}
 
 
@@ -93,7 +81,7 @@ def work_in_seat(lease: Lease, job: Job, batch: Sequence[Item]) -> list[Outcome]
     if lease.key not in dask_worker.data:
         raise InputError(f"{job.step.name} was stopped. Finished videos are kept.")
     if (pool := _pools.get(lease.key)) is None:
-        pool = _pools[lease.key] = _SeatPool(job, lease)
+        pool = _pools[lease.key] = WorkerPool(job, [worker_environment(lease.gpu, lease.cores)])
         threading.Thread(target=_watch, args=(lease.key, dask_worker), daemon=True).start()
     outcomes: list[Outcome] = []
     pool.work(batch, outcomes.append)

@@ -111,5 +111,5 @@ def run(workspace: Workspace, monitor: Monitor) -> None:
         rejected=[Rejected(source=source, reason=reason) for source, reason in reasons.items()],
     )
     write_record(manifest, workspace.artifact("clips", "manifest.json"))
-    note = "These were rejected. artifacts/clips/manifest.json lists them all."
+    note = "artifacts/clips/manifest.json lists them all."
     report_rejects(reasons, total, settings.clip.max_rejected, note, monitor)

@@ -15,10 +15,10 @@ def report_rejects(
     """`note` says where the user finds them all, or what to do next."""
     if not reasons:
         return
-    title, rows = f"{len(reasons):,} of {total:,} failed", list(reasons.items())[:LISTED]
-    monitor.table(Sheet(title, ("Name", "Reason"), rows, note, labels=2))
+    count, rows = f"{len(reasons):,} of {total:,}", list(reasons.items())[:LISTED]
+    monitor.table(Sheet(f"Rejected: {count}", ("Name", "Reason"), rows, note, labels=2))
     if len(reasons) > allowed * total:
         raise InputError(
-            f"{title}, more than clip.max_rejected ({allowed:g}) allows. Mend or remove them, or "
-            "raise that setting. The work on the others is kept."
+            f"{count} failed, more than clip.max_rejected ({allowed:g}) allows. Mend or remove "
+            "them, or raise that setting. The work on the others is kept."
         )

@@ -16,6 +16,7 @@ from queue import Empty, SimpleQueue
 from typing import Self
 
 from features.errors import InputError
+from pipeline.quiet import QUIET
 from pipeline.work.step import Item, Job, Outcome, Step
 
 
@@ -30,10 +31,10 @@ def worker_count(step: Step) -> int:
         return 1  # It sends its requests concurrently.
     if step.run.workers != "auto":
         return step.run.workers
-    return usable_cores() if step.needs == "core" else max(1, len(_gpus(step)))
+    return usable_cores() if step.needs == "core" else max(1, len(gpus_for(step)))
 
 
-def _gpus(step: Step) -> list[str]:
+def gpus_for(step: Step) -> list[str]:
     """The GPUs to share among the step's workers, as CUDA_VISIBLE_DEVICES names them."""
     if step.needs != "device" or step.run.device not in ("auto", "cuda"):
         return []
@@ -41,6 +42,12 @@ def _gpus(step: Step) -> list[str]:
 
     count, visible = torch.cuda.device_count(), os.environ.get("CUDA_VISIBLE_DEVICES")
     return visible.split(",")[:count] if visible else [str(index) for index in range(count)]
+
+
+def worker_environment(gpu: str | None, cores: int) -> dict[str, str]:
+    """What confines a worker to its GPU and its share of the cores."""
+    confined = {} if gpu is None else {"CUDA_VISIBLE_DEVICES": gpu}
+    return QUIET | confined | {"OMP_NUM_THREADS": str(max(1, cores))}
 
 
 class _Worker:
@@ -103,19 +110,20 @@ def _pump(process: subprocess.Popen[bytes], lines: SimpleQueue[bytes]) -> None:
 class WorkerPool:
     """Up to `size` threads may call `work` at once; more wait their turn."""
 
-    def __init__(self, job: Job) -> None:
-        self.size = min(worker_count(job.step), job.batches)
-        self._step, self._closed = job.step, False
+    def __init__(self, job: Job, environments: Sequence[dict[str, str]] = ()) -> None:
+        """A worker for each of `environments`; by default, this machine shared out evenly."""
+        if not environments:
+            count, gpus = min(worker_count(job.step), job.batches), gpus_for(job.step)
+            environments = [
+                worker_environment(gpus[n % len(gpus)] if gpus else None, usable_cores() // count)
+                for n in range(count)
+            ]
+        self.size, self._step, self._closed = len(environments), job.step, False
         self._starting = threading.Lock()
-        self._workers: list[_Worker] = []
+        self._workers = [_Worker(job, environment) for environment in environments]
         self._idle: SimpleQueue[_Worker] = SimpleQueue()
-        gpus = _gpus(job.step)
-        for index in range(self.size):
-            environment = {"OMP_NUM_THREADS": str(max(1, usable_cores() // self.size))}
-            if gpus:
-                environment["CUDA_VISIBLE_DEVICES"] = gpus[index % len(gpus)]
-            self._workers.append(_Worker(job, environment))
-            self._idle.put(self._workers[-1])
+        for worker in self._workers:
+            self._idle.put(worker)
 
     def __enter__(self) -> Self:
         return self

@@ -161,6 +161,7 @@ def test_inference_in_any_order_equals_one_sample_at_a_time(monkeypatch):
     assert_close(predict(network, decoder, material, asked, FP32), torch.cat(expected).softmax(-1))
 
 
-def test_half_precision_gives_the_answers_of_fp32():
-    inputs = small.answerer(), small.decoder(), corpus(), samples()
+@pytest.mark.parametrize("model", [small.MODEL, small.PLUS], ids=["paper", "plus"])
+def test_half_precision_gives_the_answers_of_fp32(model):
+    inputs = small.answerer(model), small.decoder(model), corpus(), samples()
     assert torch.equal(*(predict(*inputs, runtime).argmax(dim=-1) for runtime in (BF16, FP32)))

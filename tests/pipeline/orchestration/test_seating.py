@@ -7,10 +7,8 @@ import pytest
 import torch
 
 from pipeline.orchestration.seating import cores_for, deal_seats
-from pipeline.orchestration.seats import Lease, _SeatPool, make_offer
-from pipeline.work.cache import WorkCache
-from pipeline.work.pool import usable_cores
-from pipeline.work.step import Job
+from pipeline.orchestration.seats import make_offer
+from pipeline.work.pool import usable_cores, worker_environment
 from tests.pipeline.orchestration.toy import ToyStep
 from tests.workspaces import default_settings
 
@@ -59,8 +57,6 @@ def test_a_dask_worker_fills_no_more_seats_than_it_has_threads(offer):
     assert gpus_dealt(offers | {"b": offer("0,1,2")}, taken) == [("b", "1"), ("b", "2")]
 
 
-def test_a_seats_process_gets_the_leases_gpu_and_cores(tmp_path):
-    job = Job(ToyStep(run=default_settings().run), WorkCache(tmp_path), tmp_path, 9)
-    (worker,) = _SeatPool(job, Lease("key", gpu="3", cores=5))._workers
-    assert worker._environment["CUDA_VISIBLE_DEVICES"] == "3"
-    assert worker._environment["OMP_NUM_THREADS"] == "5"
+def test_a_seats_process_gets_its_gpu_and_cores():
+    environment = worker_environment(gpu="3", cores=5)
+    assert (environment["CUDA_VISIBLE_DEVICES"], environment["OMP_NUM_THREADS"]) == ("3", "5")
