@@ -48,7 +48,6 @@ model:                   # what both networks share
   sound: true            # false hides the sound, as a control
   token_geometry: false  # beyond the paper: where each merged token lies, and its size
   loudness: false        # beyond the paper: each second's level
-  time_encoding: false   # beyond the paper: each step's position in the video
   standardise: false     # beyond the paper: scale each feature by its training mean and spread
 
 train_graph:

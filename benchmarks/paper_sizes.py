@@ -23,7 +23,7 @@ SIZES = GraphSizes(SEGMENTS, objects=24, predicates=6)
 
 MODEL = ModelSettings(
     width=512, heads=8, dropout=0.1, scene_graph=True, picture=True, sound=True,
-    token_geometry=False, loudness=False, time_encoding=False, standardise=False,
+    token_geometry=False, loudness=False, standardise=False,
 )  # fmt: skip
 GRAPH = GraphSettings(
     epochs=10, batch_size=BATCH, learning_rate=1e-4, decay="step", decay_every=5, precision="auto",

@@ -58,12 +58,6 @@ class Waves(nn.Module):
         return embedded
 
 
-def step_positions(mask: Tensor) -> Tensor:
-    """The middle of each step `[B, T]`, as a share of the video's real length."""
-    steps = torch.arange(mask.shape[1], device=mask.device)
-    return (steps + 0.5) / mask.sum(dim=1, keepdim=True)
-
-
 class VideoInputs(nn.Module):
     """Projects every feature to the model's width; the controls and the additions act here."""
 
@@ -75,7 +69,6 @@ class VideoInputs(nn.Module):
         self.audio = Projection(widths.audio, width, settings.standardise)
         self.geometry = Waves(3, width) if settings.token_geometry else None
         self.loudness = Waves(1, width) if settings.loudness else None
-        self.time = Waves(1, width) if settings.time_encoding else None
 
     def calibrate(self, table: Callable[[Tensor], Videos], rows: Tensor) -> None:
         """Fit the standardisation, if there is one, to an even sample of the training `rows`."""
@@ -92,10 +85,7 @@ class VideoInputs(nn.Module):
         if self.loudness is not None:
             level = 1 + videos.loudness.float()[..., None] / LOUDNESS_RANGE_DB
             audio = audio + self.loudness(level)
-        streams = torch.stack([self.visual(videos.visual), audio], dim=1)
-        if self.time is not None:
-            streams = streams + self.time(step_positions(videos.mask)[:, None, :, None])
-        return streams
+        return torch.stack([self.visual(videos.visual), audio], dim=1)
 
     def patches(self, videos: Videos) -> Tensor:
         """F_p, `[B, T, M, D]`."""

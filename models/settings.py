@@ -30,7 +30,6 @@ class ModelSettings(_Checked):
     sound: bool
     token_geometry: bool
     loudness: bool
-    time_encoding: bool
     standardise: bool
 
     def __post_init__(self) -> None:

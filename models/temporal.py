@@ -6,7 +6,6 @@ from torch.nn import functional as F
 
 from models.attention import FewQueryAttention
 from models.experts import make_experts
-from models.inputs import step_positions
 from models.settings import AnswerSettings, ModelSettings
 
 # QA-TIGER's floor and scale for a window's width. A bare sigmoid makes all windows alike.
@@ -18,7 +17,9 @@ def gaussian_windows(offsets: Tensor, spreads: Tensor, mask: Tensor) -> Tensor:
     experts = offsets.shape[1]
     centres = (torch.arange(experts, device=mask.device) + 0.5 + offsets.tanh() / 2) / experts
     widths = spreads.sigmoid().clamp(min=NARROWEST) * WIDTH_SCALE
-    logs = -0.5 * ((step_positions(mask)[:, None] - centres[..., None]) / widths[..., None]) ** 2
+    # The middle of each step, as a share of the video's real length.
+    times = (torch.arange(mask.shape[1], device=mask.device) + 0.5) / mask.sum(1, keepdim=True)
+    logs = -0.5 * ((times[:, None] - centres[..., None]) / widths[..., None]) ** 2
     logs = torch.where(mask[:, None], logs, -torch.inf)
     return (logs - logs.amax(dim=-1, keepdim=True)).exp()
 

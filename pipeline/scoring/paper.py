@@ -32,7 +32,7 @@ RECIPE: dict[str, object] = {
     "features.vision": "ViT-L-14-quickgelu", "features.tokens": 14, "features.audio": "vggish",
     "features.imported": False, "model.width": 512, "model.scene_graph": True,
     "model.picture": True, "model.sound": True, "model.token_geometry": False,
-    "model.loudness": False, "model.time_encoding": False, "model.standardise": False,
+    "model.loudness": False, "model.standardise": False,
     "train_graph.queries": 12, "train_graph.layers": 3, "train_graph.none_weight": 0.3,
     "train_graph.shuffle": False, "train_graph.epochs": 10, "train_graph.batch_size": 32,
     "train_graph.learning_rate": 1e-4, "train_graph.decay": "step", "train_graph.decay_every": 5,

@@ -24,7 +24,6 @@ demo:
 plus:
   model.token_geometry: true
   model.loudness: true
-  model.time_encoding: true
   model.standardise: true
   train_graph.decay: cosine
   train_answer.decay: cosine

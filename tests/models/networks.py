@@ -13,7 +13,7 @@ from tests.workspaces import default_settings
 
 DEFAULTS = default_settings()
 MODEL = replace(DEFAULTS.model, width=24, heads=3)
-PLUS = replace(MODEL, token_geometry=True, loudness=True, time_encoding=True, standardise=True)
+PLUS = replace(MODEL, token_geometry=True, loudness=True, standardise=True)
 GRAPH = replace(DEFAULTS.train_graph, queries=5, layers=2, learning_rate=3e-3, batch_size=4)
 ANSWER = replace(DEFAULTS.train_answer, top_k=3, experts=4, learning_rate=3e-3, batch_size=8)
 WIDTHS, TEXT, SIZES = VideoWidths(10, 12, 6), TextWidths(7, 9), GraphSizes(4, 5, 3)
