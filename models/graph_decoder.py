@@ -46,11 +46,11 @@ class DecoderLayer(nn.Module):
         self.dropout = nn.Dropout(settings.dropout)
 
     def forward(self, queries: Tensor, memory: Tensor, mask: Tensor) -> Tensor:
-        x: Tensor = queries.flatten(0, 1)
+        x = queries.flatten(0, 1)
         x = self.norms[0](x + self.dropout(self.among(x, x))).view(len(memory), -1, x.shape[-1])
         x = self.norms[1](x + self.dropout(self.look(x, memory, mask)))
-        x = self.norms[2](x + self.dropout(self.feed_forward(x)))
-        return x.view_as(queries)
+        out: Tensor = self.norms[2](x + self.dropout(self.feed_forward(x)))
+        return out.view_as(queries)
 
 
 class GraphDecoder(nn.Module):
