@@ -9,7 +9,7 @@ paper: export PATH := $(abspath $(PAPER_VENV))/bin:$(PATH)
 .PHONY: demo paper test test-all check bench install
 
 demo: install  ## Generate videos in demo/, run every stage on them, and print the results.
-	test -f demo/data/questions/test.json || shrike init demo --preset demo
+	test -f demo/params.yaml || shrike init demo --preset demo
 	cd demo && dvc repro
 	@cd demo && shrike results
 

@@ -29,15 +29,7 @@ stages:
       - .shrike/code/annotation
       - .shrike/code/features/encoders
       - .shrike/code/pipeline/stages/annotate.py
-    params:
-      - annotate.backend
-      - annotate.model
-      - annotate.revision
-      - annotate.sound
-      - annotate.prompt
-      - annotate.instruments
-      - annotate.max_triplets
-      - annotate.constraint
+    params: [annotate]
     outs: [artifacts/annotations]
 
   extract:
@@ -64,7 +56,7 @@ stages:
       - .shrike/code/pipeline/data/rows.py
       - .shrike/code/pipeline/data/splits.py
       - .shrike/code/pipeline/stages/encode_questions.py
-    params: [data.train, data.val, data.tests, data.split, features.vision, features.pretrained]
+    params: [data, features.vision, features.pretrained]
     outs: [artifacts/questions]
 
   train_graph:
@@ -76,6 +68,7 @@ stages:
       - corrections
       - .shrike/code/models
       - .shrike/code/annotation/corrections.py
+      - .shrike/code/annotation/parser.py
       - .shrike/code/annotation/quality.py
       - .shrike/code/pipeline/data/graphs.py
       - .shrike/code/pipeline/training
@@ -106,6 +99,7 @@ stages:
       - artifacts/features
       - artifacts/questions
       - .shrike/code/models
+      - .shrike/code/pipeline/data/questions.py
       - .shrike/code/pipeline/scoring
       - .shrike/code/pipeline/training
       - .shrike/code/pipeline/stages/evaluate.py

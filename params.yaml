@@ -83,4 +83,5 @@ run:                   # how the work is done; no change here makes a stage run 
   request_batch: 64    # segments that an annotator takes at once
   request_timeout: 120 # seconds to wait for a server's reply
   decode_timeout: 600  # seconds after which a decoder that is stuck on one file is stopped
-  compile: auto        # torch.compile the training step: auto (long runs on a GPU), true or false
+  compile: auto        # auto: on a GPU, replay steps as a CUDA graph, and compile long runs;
+                       # true: always compile; false: do neither

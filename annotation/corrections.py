@@ -16,7 +16,7 @@ class CorrectedSegment(Record):
     """A segment's whole graph. With `triplets` null or `status` failed, the annotator's stands."""
 
     second: int
-    triplets: list[list[str]] | None
+    triplets: list[list[str] | str] | None
     status: Literal["ok", "failed"] = "ok"
     # An annotation is a valid correction, so its other keys are allowed, and not read.
     reply: object = None
@@ -72,7 +72,8 @@ def apply_correction(
         seen.add(change.second)
         if change.triplets is None or change.status == "failed":
             continue
-        triplets, faults = check_graph(change.triplets, vocabulary)
+        parts = (line.split() if isinstance(line, str) else line for line in change.triplets)
+        triplets, faults = check_graph(parts, vocabulary)
         if faults:
             raise InputError(
                 f"{place}: {faults[0].line!r}: {faults[0].reason}. The forms are "

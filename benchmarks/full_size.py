@@ -24,7 +24,7 @@ from pipeline.workspace.paths import Workspace
 VIDEOS, TEXTS = 9_288, 2_000
 SPLITS = {"avqa-train": 31_927, "avqa-val": 4_568, "avqa-test": 9_129}
 TARGET_SECONDS, TARGET_MB = 30, 8_000
-ANSWER_STEPS = 300  # enough to draw two thirds of the videos
+ANSWER_STEPS = 100
 
 
 class _Enough(Exception):

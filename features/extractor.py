@@ -20,6 +20,7 @@ from features.video.stored import read_clip
 
 # A GPU needs a large batch to be busy; a CPU is fastest while a layer's output fits its cache.
 TOKENS_AT_ONCE = {"cuda": 64_000, "other": 1_100}
+MOST_DECODERS = 16  # threads; more only wait for one another
 
 
 class _Steps(NamedTuple):
@@ -73,7 +74,7 @@ class Extractor:
                 yield VideoFeatures(*(column.numpy() for column in done.take(lengths.popleft())))
 
     def _batches(self, clips: Iterable[Path | bytes], lengths: deque[int]) -> Iterator[_Steps]:
-        threads = 1 if self.device.type == "cpu" else torch.get_num_threads()
+        threads = 1 if self.device.type == "cpu" else min(torch.get_num_threads(), MOST_DECODERS)
         waiting = _Queue()
         for steps in prefetch(self._decode, clips, threads):
             lengths.append(len(steps.frames))

@@ -15,7 +15,7 @@ from models.tables import Table, TextTable, decode_triplets
 
 Rows = TypeVar("Rows", Watched, Triplets)
 
-BATCH = {"cuda": 256, "other": 16}
+BATCH = {"cuda": 64, "other": 16}
 NEAR_TIE = 0.15  # between the two best logits; several times what bf16 moves them by
 
 

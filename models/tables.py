@@ -16,7 +16,7 @@ Batch = TypeVar("Batch", Videos, Triplets)
 Table = Callable[[Tensor], Batch]  # from row numbers on the CPU to a batch on the device
 
 HOST_BUDGET = 3 * 2**30  # bytes of a table in main memory; beyond it the page cache serves as well
-GPU_SHARE = 0.7  # of a GPU's free memory that a table may take
+GPU_RESERVE = 7 * 2**30  # bytes of a GPU that are left for weights, triplets and activations
 
 
 class VideoReader:
@@ -79,11 +79,28 @@ class Held(Generic[Batch]):
 
 
 def hold_if_it_fits(source: Table[Videos], count: int) -> Table[Videos]:
-    """`source`, kept on its device if there is room for all `count` rows."""
+    """`source`, with its `count` rows kept on its device. A GPU keeps as many as fit."""
     example = source(torch.zeros(1, dtype=torch.long))
-    device = example.mask.device
-    room = GPU_SHARE * torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else HOST_BUDGET
-    return Held(source, count) if count * sum(part.nbytes for part in example) <= room else source
+    device, row_bytes = example.mask.device, sum(part.nbytes for part in example)
+    if device.type != "cuda":
+        return Held(source, count) if count * row_bytes <= HOST_BUDGET else source
+    room = (torch.cuda.mem_get_info(device)[0] - GPU_RESERVE) // row_bytes
+    return partly_held(source, min(room, count)) if room > 0 else source
+
+
+def partly_held(source: Table[Videos], count: int) -> Table[Videos]:
+    """`source`, of which the first `count` rows are kept and the others read each time."""
+    held = Held(source, count)
+
+    def gather(rows: Tensor) -> Videos:
+        batch, beyond = held(rows.clamp(max=count - 1)), (rows >= count).nonzero()[:, 0]
+        if len(beyond):
+            places = beyond.to(batch.mask.device, non_blocking=True)
+            for column, values in zip(batch, source(rows[beyond]), strict=True):
+                column.index_copy_(0, places, values)
+        return batch
+
+    return gather
 
 
 def decode_triplets(

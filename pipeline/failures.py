@@ -13,8 +13,8 @@ def explain(error: BaseException) -> str | None:
     # safetensors and torch are named and not imported, since every command passes through here.
     if full or (type(error).__name__ == "SafetensorError" and "I/O error" in str(error)):
         return (
-            f"The disk is full ({error}). Free some space, such as with `shrike cache prune`, or "
-            "point SHRIKE_CACHE at a larger disk, and run again. Finished work is kept."
+            f"The disk is full ({error}). Free some space and run again; finished work is kept. "
+            "`shrike cache prune --older-than 30` drops what has not been used for a month."
         )
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}."

@@ -76,6 +76,15 @@ class Settings(Record):
     train_answer: AnswerSettings
     run: RunSettings
 
+    @model_validator(mode="after")
+    def _check_imported(self) -> Self:
+        if self.features.imported and (self.model.token_geometry or self.model.loudness):
+            raise ValueError(
+                "imported features hold no token geometry and no loudness, so "
+                "model.token_geometry and model.loudness must be false"
+            )
+        return self
+
 
 def read_yaml(source: Path | str, origin: str) -> Any:
     """A YAML file or text, with its comments kept for writing back."""
@@ -143,7 +152,8 @@ def _dotted(error: ErrorDetails) -> str:
 
 def _explain(error: ErrorDetails) -> str:
     # The value is not quoted back: a mistaken one, such as an address, may hold a secret.
-    line = f"{_dotted(error)}: {error['msg'].removeprefix('Value error, ')}."
+    cause = error["msg"].removeprefix("Value error, ").replace("a valid tuple", "a list, as [a, b]")
+    line = f"{_dotted(error)}: {cause}.".removeprefix(": ")
     if error["type"] == "literal_error":
         choices = error["ctx"]["expected"].split("'")[1::2]
         nearest = difflib.get_close_matches(str(error["input"]).strip().lower(), choices, n=1)
@@ -152,7 +162,7 @@ def _explain(error: ErrorDetails) -> str:
 
 
 def _unknown(key: str) -> str:
-    names, typed = [*_kinds(), *Settings.model_fields], key.strip().lower()
+    names, typed = [*_kinds(), *(() if "." in key else Settings.model_fields)], key.strip().lower()
     same_ending = [name for name in names if name.endswith(f".{typed.rpartition('.')[2]}")]
     nearest = difflib.get_close_matches(typed, same_ending or names, n=1, cutoff=0)
     if key in Settings.model_fields:

@@ -2,8 +2,11 @@
 
 import os
 import shutil
+import sysconfig
+import warnings
 from collections.abc import Callable
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -26,6 +29,7 @@ def should_compile(runtime: Runtime, steps: int) -> bool:
         and torch.cuda.get_device_capability(runtime.device) >= (8, 0)
         and find_spec("triton") is not None
         and shutil.which(os.environ.get("CC", "gcc")) is not None
+        and Path(sysconfig.get_path("include"), "Python.h").exists()
     )
 
 
@@ -47,7 +51,8 @@ class Stepper:
     ) -> None:
         self._runtime, self._loss = runtime, loss
         self._fast_loss = torch.compile(loss, dynamic=False) if compiled and static else loss
-        self._captures = static and runtime.device.type == "cuda"
+        self._captures = static and runtime.device.type == "cuda" and runtime.compile is not False
+        warnings.filterwarnings("ignore", "This instance was constructed with capturable=True")
         self._rate = torch.zeros((), device=runtime.device)  # A graph reads it at each replay.
         self.optimiser = torch.optim.Adam(
             network.parameters(), self._rate, fused=True, capturable=self._captures
@@ -61,7 +66,7 @@ class Stepper:
         if not full:
             return self._step(self._loss, batch)
         if not self._captures:
-            return self._step(self._fast_loss, batch)
+            return self._fast_step(batch)
         with torch.cuda.device(self._runtime.device):
             return self._warm_up(batch) if self._warmed < WARM_UP_STEPS else self._replay(batch)
 
@@ -73,13 +78,23 @@ class Stepper:
         self.optimiser.step()
         return value.detach()
 
+    def _fast_step(self, batch: tuple[Any, ...]) -> Tensor:
+        try:
+            return self._step(self._fast_loss, batch)
+        except torch._dynamo.exc.TorchDynamoException as error:  # No weight has moved yet.
+            if self._runtime.compile != "auto":
+                raise
+            warnings.warn(f"Training goes on uncompiled: {error}", stacklevel=1)
+            self._fast_loss = self._loss
+            return self._step(self._loss, batch)
+
     def _warm_up(self, batch: tuple[Any, ...]) -> Tensor:
         """A real step, on a side stream as CUDA asks of the steps before a capture."""
         self._warmed += 1
         side = torch.cuda.Stream()
         side.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(side):
-            value = self._step(self._fast_loss, batch)
+            value = self._fast_step(batch)
         torch.cuda.synchronize()
         return value
 

@@ -41,7 +41,11 @@ def ask(
     texts = [clean_text(question) for question in questions]
     if not all(0 < len(text) <= MAX_QUESTION_LETTERS for text in texts):
         raise InputError(f"A question must have from 1 to {MAX_QUESTION_LETTERS} characters.")
-    if len(texts) > 2 and not any(" " in text for text in texts):
+    if (
+        len(texts) > 1
+        and all(text.isascii() for text in texts)
+        and not any(" " in text for text in texts)
+    ):
         raise InputError('Put each question in quotes: shrike ask VIDEO "Is there a piano sound?"')
     if page and page.suffix.lower() not in (".html", ".htm"):  # Nor is a video overwritten.
         raise InputError(f"--explain writes a web page, so {page} must end in .html.")

@@ -41,7 +41,7 @@ def prune(
         Option("--replies", help="Also the annotators' replies, which are costly to get again."),
     ] = False,
 ) -> None:
-    """Free disk space. Workspaces keep their own copies, and annotators' replies are spared."""
+    """Free disk space. Finished stages keep their outputs, and annotators' replies are spared."""
     from rich.filesize import decimal
 
     from pipeline.terminal import counted, status

@@ -33,7 +33,7 @@ def init(
     from pipeline.monitor import Monitor
     from pipeline.settings import parse_assignments
     from pipeline.workspace.create import complete_workspace, create_workspace, preset_changes
-    from pipeline.workspace.paths import find_root
+    from pipeline.workspace.paths import Workspace, find_root
 
     monitor = Monitor()
     if not (preset or videos or questions or changes) and find_root(folder) == folder.resolve():
@@ -49,12 +49,14 @@ def init(
         if path:
             settings[key] = str(path.absolute())
     generates = "demo" in (preset or ()) and not {"data.videos", "data.questions"} & settings.keys()
-    workspace = create_workspace(folder, settings)
-    if generates:
+
+    def fill(workspace: Workspace) -> None:
         from pipeline.demo.generate import generate
 
         with monitor.progress("generate", demo_videos, "videos") as advance:
             generate(workspace, demo_videos, demo_seed, advance)
+
+    workspace = create_workspace(folder, settings, fill if generates else None)
     monitor.say(f"Made the workspace {folder}.")
     if not generates and not videos:
         monitor.say(f"Put videos in {workspace.videos}.")

@@ -64,11 +64,6 @@ def import_features(
 ) -> None:
     """Check each video's arrays, and publish them as a feature file that says it was imported."""
     settings, root = workspace.settings, workspace.imported_features
-    if settings.model.token_geometry or settings.model.loudness:
-        raise InputError(
-            "Imported features hold no token geometry and no loudness. "
-            "Set model.token_geometry and model.loudness to false."
-        )
     recipe = recipe_of(settings.features, settings.clip)
     folders = {kind: _find_folder(root, kind) for kind in KINDS}
     known = root / LENGTHS_FILE

@@ -50,7 +50,9 @@ def clean_text(text: str) -> str:
 @lru_cache(maxsize=4096)
 def answer_key(answer: str) -> str:
     """Answers with one key are the same answer: `Acoustic Guitar.` is `acoustic_guitar`."""
-    return clean_text(answer).casefold().removesuffix(".")
+    key = clean_text(answer).casefold().removesuffix(".")
+    # A spreadsheet's TRUE and 2.0.
+    return {"true": "yes", "false": "no"}.get(key) or re.sub(r"^(\d+)\.0+$", r"\1", key)
 
 
 def answer_list(train: Iterable[Question]) -> list[str]:
@@ -107,8 +109,13 @@ def _question(row: dict[str, Any], place: str) -> Question:
     if len(text) > MAX_QUESTION_LETTERS:
         raise ValueError(f"the question is longer than {MAX_QUESTION_LETTERS} characters")
     answer = " ".join(field(_ANSWER, "answer").lower().split())
-    if "\n" in field(_ANSWER) + video:
+    if "\n" in field(_ANSWER) + video or ("\n" in template and template.count('"') % 2):
         raise ValueError("a cell runs over several lines; is a quote left open?")
+    if answer.endswith(("?", "？")):
+        raise ValueError(
+            f"the answer {answer!r} looks like the end of the question; put a question that holds "
+            "a comma in double quotes"
+        )
     kind = next((row[name] for name in _TYPE if row.get(name)), "")
     return Question(
         video_id=unicodedata.normalize("NFC", video),

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 from pathlib import Path
@@ -54,6 +55,10 @@ def _json_values(path: Path, text: str) -> Iterator[tuple[str, Any]]:
         if text.lstrip().startswith("["):
             yield from ((f"{path}, item {n}", item) for n, item in enumerate(json.loads(text), 1))
             return
+        if wrapper := re.match(r'\s*\{\s*"([^"]*)"\s*:\s*\[\s*\{', text):
+            raise InputError(
+                f'{path} has its list inside {{"{wrapper[1]}": …}}. Save the list alone.'
+            )
         for number, line in enumerate(text.split("\n"), 1):
             if line.strip():
                 yield f"{path}, line {number}", json.loads(line)

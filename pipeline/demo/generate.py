@@ -8,6 +8,7 @@ from itertools import count
 import numpy as np
 
 from annotation.schema import annotation_text
+from features.errors import InputError
 from pipeline.data.splits import TEST_SHARE, VAL_SHARE
 from pipeline.demo.film import film
 from pipeline.demo.naming import PREFIX
@@ -20,7 +21,12 @@ from pipeline.workspace.paths import Workspace
 def generate(workspace: Workspace, videos: int, seed: int, advance: Callable[[int], None]) -> None:
     """Video `n` depends on `seed` and `n` alone. The truth, in data/truth, is read by no stage."""
     truth = workspace.root / "data" / "truth"
-    truth.mkdir(exist_ok=True)
+    if any(workspace.question_files.glob("*.json")):
+        raise InputError(
+            f"{workspace.question_files} already has questions. Choose another folder."
+        )
+    for folder in (truth, workspace.videos, workspace.question_files):
+        folder.mkdir(parents=True, exist_ok=True)
 
     def make(number: int) -> tuple[str, list[Asked]]:
         id, random = f"{PREFIX}{number:05}", np.random.default_rng([seed, number])

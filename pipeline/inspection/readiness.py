@@ -141,6 +141,7 @@ def findings(workspace: Workspace) -> Iterator[tuple[str, bool, str]]:
         "videos": checks.videos,
         "questions": checks.questions,
         "corrections": checks.corrections,
+        "device": lambda: weights.check_device(settings),
         "CLIP": lambda: weights.check_clip(settings.features.vision, settings.features.pretrained),
         "audio": lambda: weights.check_audio(settings),
         "annotator": lambda: weights.check_annotator(settings),

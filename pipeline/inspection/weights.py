@@ -1,4 +1,4 @@
-"""Whether the models that the settings name are here, or can be had. Nothing is downloaded."""
+"""Whether the device and the models that the settings name can be had. Nothing is downloaded."""
 
 import shlex
 import shutil
@@ -13,6 +13,7 @@ from annotation.backends import registry
 from annotation.backends.installed import check_installed
 from annotation.backends.interface import Resources
 from annotation.backends.weights import model_folder
+from features.device import choose_device, choose_dtype
 from features.encoders.audio import load_vggish
 from features.encoders.checkpoint import WEIGHTS_FILE, hub_repository
 from features.errors import InputError
@@ -21,8 +22,21 @@ from pipeline.settings import Settings
 WAIT = 15  # seconds
 
 
-def check_clip(name: str, pretrained: str) -> str:
+def check_device(settings: Settings) -> str:
     """Each check returns what it found, or raises `InputError`."""
+    device, count = choose_device(settings.run.device), torch.cuda.device_count()
+    if device.type == "cuda":
+        return f"{torch.cuda.get_device_name(device)}, of {count} visible"
+    if count and settings.run.device == "auto":
+        raise InputError(
+            f"There is a GPU, but this torch, built for CUDA {torch.version.cuda}, cannot use it. "
+            "Update the driver, install a torch that suits it, or set run.device to cpu."
+        )
+    return f"{device.type}, in {str(choose_dtype('auto', device)).removeprefix('torch.')}"
+
+
+def check_clip(name: str, pretrained: str) -> str:
+    """CLIP's weights."""
     repository = hub_repository(name, pretrained)
     return f"{name} is a local folder" if repository is None else _on_hub(repository, WEIGHTS_FILE)
 

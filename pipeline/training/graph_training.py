@@ -64,6 +64,12 @@ def train_decoder(
         features.fingerprint(recordings),
         [hashlib.sha256(part.numpy().tobytes()).hexdigest() for part in encoded.targets],
     )
+    run = fit_resumably(task, settings.train_graph, runtime, inputs, curves, monitor)
+    if run.history[run.best_epoch].get("recall") == 0:
+        monitor.say(
+            "train_graph: the decoder finds none of the validation triplets. It needs more videos, "
+            "or more steps: raise train_graph.epochs and decay_every, or lower its batch_size."
+        )
     return decoder, DecoderCard(
         model=settings.model,
         settings=settings.train_graph,
@@ -74,7 +80,7 @@ def train_decoder(
         annotators=encoded.annotators,
         corrected_segments=encoded.corrected_segments,
         cut_triplets=cut,
-        run=fit_resumably(task, settings.train_graph, runtime, inputs, curves, monitor),
+        run=run,
     )
 
 

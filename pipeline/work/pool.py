@@ -5,6 +5,7 @@ for: one can be killed alone, has its own environment, and may be started inside
 """
 
 import json
+import math
 import os
 import subprocess
 import sys
@@ -12,6 +13,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Self
 
@@ -21,8 +23,12 @@ from pipeline.work.step import Item, Job, Outcome, Step
 
 
 def usable_cores() -> int:
-    """The cores that this process may run on, which a cluster's scheduler may have narrowed."""
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    """The cores that this process may use, which a batch system or a container may have limited."""
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    with suppress(OSError, ValueError):  # There is no such file, or it says `max`.
+        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
+        cores = min(cores, math.ceil(quota / period))
+    return cores
 
 
 def worker_count(step: Step) -> int:
@@ -40,6 +46,8 @@ def gpus_for(step: Step) -> list[str]:
         return []
     import torch
 
+    if not torch.cuda.is_available():  # Under too old a driver, GPUs are counted but unusable.
+        return []
     count, visible = torch.cuda.device_count(), os.environ.get("CUDA_VISIBLE_DEVICES")
     return visible.split(",")[:count] if visible else [str(index) for index in range(count)]
 
@@ -47,7 +55,9 @@ def gpus_for(step: Step) -> list[str]:
 def worker_environment(gpu: str | None, cores: int) -> dict[str, str]:
     """What confines a worker to its GPU and its share of the cores."""
     confined = {} if gpu is None else {"CUDA_VISIBLE_DEVICES": gpu}
-    return QUIET | confined | {"OMP_NUM_THREADS": str(max(1, cores))}
+    allowed = os.environ.get("OMP_NUM_THREADS", "")
+    threads = min(cores, int(allowed)) if allowed.isdecimal() else cores
+    return QUIET | confined | {"OMP_NUM_THREADS": str(max(1, threads))}
 
 
 class _Worker:

@@ -3,6 +3,7 @@
 import math
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 
 from features.errors import InputError
@@ -47,7 +48,9 @@ def process(
     if pending:
         # Another workspace may be at the same work. Its results are then there for the taking.
         lock = cache.file("locks", f"{step.name}-{make_key(step.identity())[:16]}")
-        with exclusively(lock, f"another run of {step.name} with these settings", monitor.say):
+        waiting = exclusively(lock, f"another run of {step.name} with these settings", monitor.say)
+        # One video, as for `shrike ask`, is not worth a wait that may take hours.
+        with waiting if len(pending) > 1 else nullcontext():
             pending = publish_cached(pending)
             if pending:
                 problems = _compute(Job(step, cache, folder, 0), pending, publish, monitor)

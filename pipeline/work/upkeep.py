@@ -18,7 +18,7 @@ SHELVES = {
     "digests": "digests of files",
 }
 REPLIES = ("annotate", "answer")
-HOUR = 3600
+HOUR, CHECKPOINT_DAYS = 3600, 7
 
 
 def measure(paths: Iterable[Path]) -> tuple[int, int]:
@@ -38,7 +38,9 @@ def prune(cache: WorkCache, unused_days: float, replies: bool) -> tuple[int, int
                     goes = now - facts.st_mtime > HOUR
                 else:
                     spared = shelf in REPLIES and not replies
-                    goes = not spared and now - facts.st_mtime >= unused_days * 24 * HOUR
+                    # No workspace has a copy of a checkpoint, and its run may yet be resumed.
+                    days = max(unused_days, CHECKPOINT_DAYS * (shelf == "checkpoints"))
+                    goes = not spared and now - facts.st_mtime >= days * 24 * HOUR
                 if goes:
                     path.unlink()
                     files, size = files + 1, size + facts.st_size

@@ -1,7 +1,7 @@
 """Make a workspace."""
 
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,7 @@ from dulwich import porcelain
 from ruamel.yaml import YAML
 
 from features.errors import InputError
-from pipeline.settings import apply_changes, check_settings, read_yaml
+from pipeline.settings import apply_changes, check_settings, load_settings, read_yaml
 from pipeline.workspace.paths import Workspace
 from pipeline.workspace.template import TEMPLATE, TEMPLATE_FILES
 
@@ -46,12 +46,20 @@ def write_params(source: Path, changes: Mapping[str, Any], target: Path) -> None
     writer.dump(document, target)
 
 
-def create_workspace(root: Path, changes: Mapping[str, Any]) -> Workspace:
-    """A git and DVC repository with a first commit. No file that is there is overwritten."""
+def create_workspace(
+    root: Path, changes: Mapping[str, Any], fill: Callable[[Workspace], None] | None = None
+) -> Workspace:
+    """A git and DVC repository with a first commit. No file of a workspace is overwritten.
+
+    `fill` adds data before the folder becomes a workspace, so that if it is stopped, the same
+    command can be given again.
+    """
     if taken := [name for name in TEMPLATE_FILES if (root / name).exists()]:
         raise InputError(
             f"{root} already has {taken[0]}. Edit its params.yaml, or choose another folder."
         )
+    if fill:
+        fill(Workspace(root, load_settings(TEMPLATE / "params.yaml", changes)))
     write_params(TEMPLATE / "params.yaml", changes, root / "params.yaml")
     return complete_workspace(root)
 

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 
 import pytest
 import torch
@@ -9,6 +10,7 @@ from models.batches import Samples
 from models.inference import Corpus, predict
 from models.runtime import Runtime
 from models.tables import TextTable, VideoReader
+from models.training import loop
 from models.training.answer_task import AnswerTask
 from models.training.graph_task import GraphTask
 from models.training.loop import Diverged, Observer, fit, learning_rate
@@ -165,3 +167,25 @@ def test_inference_in_any_order_equals_one_sample_at_a_time(monkeypatch):
 def test_half_precision_gives_the_answers_of_fp32(model):
     inputs = small.answerer(model), small.decoder(model), corpus(), samples()
     assert torch.equal(*(predict(*inputs, runtime).argmax(dim=-1) for runtime in (BF16, FP32)))
+
+
+def test_a_compiler_that_fails_does_not_stop_an_automatic_run(tmp_path, monkeypatch):
+    def broken(graph, inputs):
+        raise FileNotFoundError("Python.h")
+
+    schedule = replace(small.ANSWER, epochs=1)
+    expected = fit(answer_task(), schedule, FP32, tmp_path / "a", Observer())
+    monkeypatch.setattr(loop, "should_compile", lambda *_: True)
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=broken))
+    with pytest.warns(UserWarning, match="uncompiled"):
+        progress = fit(
+            answer_task(), schedule, replace(FP32, compile="auto"), tmp_path / "b", Observer()
+        )
+    assert progress.history == expected.history
+
+
+def test_a_table_that_partly_fits_gives_the_same_batches():
+    source, rows = corpus().videos, torch.tensor([13, 0, 4, 5, 13, 4])
+    partly = tables.partly_held(source, 5)
+    for _ in range(2):
+        assert_close(partly(rows), source(rows), atol=0, rtol=0)

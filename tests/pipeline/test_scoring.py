@@ -71,6 +71,11 @@ def test_spelling_is_no_mistake_but_silence_is():
     assert marks(questions, [" Acoustic Guitar", "guitar", None]) == [True, False, False]
 
 
+def test_a_spreadsheets_numbers_and_truth_values_are_the_same_answers():
+    questions = [asked(answer=answer) for answer in ("2", "yes", "20")]
+    assert marks(questions, ["2.0", "TRUE", "2.0"]) == [True, True, False]
+
+
 def test_question_only_falls_back_to_the_template_and_then_to_all():
     train = [
         asked("A?", "no", template="T"),

@@ -57,6 +57,11 @@ def test_a_preset_changes_only_what_it_lists_and_keeps_the_comments(tmp_path, pr
     assert (tmp_path / "params.yaml").read_text().count("#") == PARAMS.count("#")
 
 
+def test_plus_is_refused_on_imported_features():
+    with pytest.raises(InputError, match="no token geometry"):
+        default_settings(features__imported=True, model__loudness=True)
+
+
 def test_assignments_are_read_as_yaml():
     changes = parse_assignments(["a.b=1e-3", "c.d=[x, y]", "e.f=null", "g.h=a=b"])
     assert changes == {"a.b": 1e-3, "c.d": ["x", "y"], "e.f": None, "g.h": "a=b"}

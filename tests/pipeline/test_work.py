@@ -159,6 +159,7 @@ def test_prune_spares_replies_recent_entries_and_other_files(tmp_path):
             cache.put(shelf, key, b"result")
         os.utime(next((tmp_path / shelf).rglob(old)), (0, 0))
     (tmp_path / "clip" / "mine.mp4").touch()
+    cache.file("checkpoints", f"{new}.safetensors").touch()
 
     def held():
         return [len(list(cache.entries(shelf))) for shelf in ("clip", "annotate")]

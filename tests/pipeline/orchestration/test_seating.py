@@ -21,6 +21,7 @@ def offer(monkeypatch):
         monkeypatch.setenv("TOY_NEEDS", needs)
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", gpus)
         monkeypatch.setattr(torch.cuda, "device_count", lambda: len(gpus.replace(",", "")))
+        monkeypatch.setattr(torch.cuda, "is_available", lambda: bool(gpus))
         step = ToyStep(run=default_settings(run__workers=workers).run)
         dask_worker = SimpleNamespace(state=SimpleNamespace(nthreads=threads))
         return asyncio.run(make_offer(step, [], dask_worker))
@@ -57,6 +58,7 @@ def test_a_dask_worker_fills_no_more_seats_than_it_has_threads(offer):
     assert gpus_dealt(offers | {"b": offer("0,1,2")}, taken) == [("b", "1"), ("b", "2")]
 
 
-def test_a_seats_process_gets_its_gpu_and_cores():
+def test_a_seats_process_gets_its_gpu_and_cores(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "8")
     environment = worker_environment(gpu="3", cores=5)
     assert (environment["CUDA_VISIBLE_DEVICES"], environment["OMP_NUM_THREADS"]) == ("3", "5")
