@@ -57,7 +57,9 @@ def worker_environment(gpu: str | None, cores: int) -> dict[str, str]:
     confined = {} if gpu is None else {"CUDA_VISIBLE_DEVICES": gpu}
     allowed = os.environ.get("OMP_NUM_THREADS", "")
     threads = min(cores, int(allowed)) if allowed.isdecimal() else cores
-    return QUIET | confined | {"OMP_NUM_THREADS": str(max(1, threads))}
+    # Otherwise a frame's last bits in fp32 depend on which thread gets its rows of a product.
+    exact = {"MKL_CBWR": "AUTO,STRICT"}
+    return QUIET | exact | confined | {"OMP_NUM_THREADS": str(max(1, threads))}
 
 
 class _Worker:

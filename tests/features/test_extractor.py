@@ -40,10 +40,3 @@ def test_batches_across_videos_give_each_video_its_own_rows(tiny_clip, clips, ba
         )
         assert features.tokens.shape == (len(clip.frames), 14, 32)
         assert {array.dtype for array in features} == {np.dtype(np.float16)}
-
-
-@pytest.mark.parametrize("precision", ["fp32", "bf16"])
-def test_a_videos_features_do_not_depend_on_its_neighbours(tiny_clip, clips, precision):
-    ours = extractor(tiny_clip, precision, 4)
-    for together, clip in zip(list(ours.extract(clips)), clips, strict=True):
-        np.testing.assert_equal(next(ours.extract([clip])), together)

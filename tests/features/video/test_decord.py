@@ -56,6 +56,6 @@ def test_the_name_never_changes_the_clip(tmp_path, monkeypatch, name):
 
 def test_missing_decord_stops_the_run_rather_than_rejecting_the_video(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "decord", None)
-    with pytest.raises(InputError, match=r"pip install 'shrike-avqa\[decord\]'") as error:
+    with pytest.raises(InputError, match=r"pip install '\.\[decord\]'") as error:
         make_clip(write_video(tmp_path / "a.mp4"), DECORD)
     assert not isinstance(error.value, UnreadableVideo)
