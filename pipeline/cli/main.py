@@ -35,6 +35,8 @@ app.add_typer(cache.app, name="cache")
 def main() -> None:
     """Run a command. A user's mistake ends it with its cause and remedy, and no traceback."""
     os.environ.update(QUIET)
+    # torch's threads spin 300,000 times for one another, which is ruinous beside any other work.
+    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
     if isinstance(sys.stdout, io.TextIOWrapper):  # A name in any script, on a terminal of one.
         sys.stdout.reconfigure(errors="backslashreplace")
     # Importing torch and its kin makes a million objects that live to the end. At the default
