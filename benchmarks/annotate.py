@@ -46,5 +46,5 @@ def annotate() -> list[Row]:
         millions = network.num_parameters() / 1e6
         return f"{same} of {len(single)} replies equal; {millions:,.1f}M random weights on {device}"
 
-    name = "annotate: batched against one segment at a time"
+    name = "annotate"
     return [compare(name, lambda: run(64), lambda: run(1), agree, repeats=1 if on_gpu else 3)]

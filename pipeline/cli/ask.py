@@ -1,6 +1,8 @@
 """`shrike ask`."""
 
+import importlib
 import json
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -65,6 +67,7 @@ def ask(
     if not watched[0].info.has_sound:
         status.print(printable(f"{video} has no sound, so the model hears silence."))
 
+    _import_open_clip_alone()
     from pipeline.answering.ask import best_guesses, encode_asked
     from pipeline.training.networks import load_model
 
@@ -78,6 +81,15 @@ def ask(
         write_explained(page, video.name, watched[0], questions, *accounts)
         status.print(printable(f"The explanation is at {page.absolute().as_uri()}"))
     (_print_json if as_json else _print_text)(questions, best_guesses(*asked[0]))
+
+
+def _import_open_clip_alone() -> None:
+    """open_clip imports these two if it can, which takes a second, and CLIP needs neither."""
+    hidden = [name for name in ("timm", "transformers") if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    importlib.import_module("open_clip")
+    for name in hidden:
+        del sys.modules[name]
 
 
 def _print_json(questions: list[str], guesses: "list[list[Guess]]") -> None:
