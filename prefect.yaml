@@ -18,7 +18,7 @@ deployments:
   # No concurrency_limit: Prefect ends a run that cannot renew its slot while the server is down.
   # Runs in one workspace take turns by a lock on a file.
   - name: reproduce
-    entrypoint: pipeline.orchestration.deployment.reproduce
+    entrypoint: shrike_avqa.pipeline.orchestration.deployment.reproduce
     parameters:
       workspace: "{{ here.stdout }}"
     # schedules: [{cron: "0 2 * * *"}]  # to pick up new videos each night

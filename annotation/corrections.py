@@ -5,11 +5,11 @@ from typing import Literal
 
 from pydantic import Field
 
-from annotation.parser import check_graph
-from annotation.schema import Annotation, Segment, graphs_text
-from annotation.vocabulary import Vocabulary
-from features.errors import InputError
-from features.settings import Record
+from shrike_avqa.annotation.parser import check_graph
+from shrike_avqa.annotation.schema import Annotation, Segment, graphs_text
+from shrike_avqa.annotation.vocabulary import Vocabulary
+from shrike_avqa.errors import InputError
+from shrike_avqa.record import Record
 
 
 class CorrectedSegment(Record):

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from annotation.vocabulary import NOTHING, SCENE, Vocabulary
+from shrike_avqa.annotation.vocabulary import NOTHING, SCENE, Vocabulary
 
 _REGEX_SYNTAX = re.compile(r"[\\.^$*+?()\[\]{}|]")
 

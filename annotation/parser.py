@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from graphlib import CycleError, TopologicalSorter
 
-from annotation.vocabulary import (
+from shrike_avqa.annotation.vocabulary import (
     NOTHING,
     PLACES,
     PREDICATES,
@@ -17,7 +17,7 @@ from annotation.vocabulary import (
     number_of,
     words_of,
 )
-from features.settings import Record
+from shrike_avqa.record import Record
 
 _LIST_NUMBER = re.compile(r"^\s*\d+[.)]")
 

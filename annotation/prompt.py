@@ -6,7 +6,7 @@ own version: it is stored in each annotation and is part of the key of each cach
 
 from collections.abc import Sequence
 
-from annotation.vocabulary import NOTHING, Vocabulary
+from shrike_avqa.annotation.vocabulary import NOTHING, Vocabulary
 
 # It names no instrument outside the list: small models copy an example in place of looking.
 _SCENE_GRAPH = """\

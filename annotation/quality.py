@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from annotation.schema import Annotation
-from annotation.vocabulary import PREDICATES, SCENE, Triplet, class_of
+from shrike_avqa.annotation.schema import Annotation
+from shrike_avqa.annotation.vocabulary import PREDICATES, SCENE, Triplet, class_of
 
 
 class Agreement(NamedTuple):

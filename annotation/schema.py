@@ -6,11 +6,11 @@ from typing import Literal
 
 from pydantic import Field
 
-from annotation.backends.registry import AnnotatorInfo
-from annotation.parser import Dropped, is_empty_scene, parse_reply
-from annotation.settings import AnnotateSettings
-from annotation.vocabulary import Triplet
-from features.settings import Record
+from shrike_avqa.annotation.backends.registry import AnnotatorInfo
+from shrike_avqa.annotation.parser import Dropped, is_empty_scene, parse_reply
+from shrike_avqa.annotation.settings import AnnotateSettings
+from shrike_avqa.annotation.vocabulary import Triplet
+from shrike_avqa.record import Record
 
 
 class RawReply(Record):

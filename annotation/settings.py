@@ -5,8 +5,8 @@ from typing import Literal
 
 from pydantic import Field, HttpUrl, ValidationError, field_validator
 
-from annotation.vocabulary import INSTRUMENTS, Vocabulary, normal_name
-from features.settings import Record
+from shrike_avqa.annotation.vocabulary import INSTRUMENTS, Vocabulary, normal_name
+from shrike_avqa.record import Record
 
 KEY_VARIABLE = "SHRIKE_API_KEY"
 

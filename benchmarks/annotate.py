@@ -2,15 +2,15 @@
 
 import torch
 
-from annotation.backends.interface import Failure, Reply
-from annotation.backends.native import Native
-from annotation.backends.request import Task
-from annotation.backends.roles import SegmentAnnotator
-from annotation.grammar import scene_graph_grammar
-from annotation.prompt import scene_graph_prompt
-from annotation.vocabulary import INSTRUMENTS, Vocabulary
 from benchmarks.measure import Row, compare
-from features.device import choose_device, choose_dtype
+from shrike_avqa.annotation.backends.interface import Failure, Reply
+from shrike_avqa.annotation.backends.native import Native
+from shrike_avqa.annotation.backends.request import Task
+from shrike_avqa.annotation.backends.roles import SegmentAnnotator
+from shrike_avqa.annotation.grammar import scene_graph_grammar
+from shrike_avqa.annotation.prompt import scene_graph_prompt
+from shrike_avqa.annotation.vocabulary import INSTRUMENTS, Vocabulary
+from shrike_avqa.device import choose_device, choose_dtype
 from tests.annotation.random_thinker import MINICPM_SIZED, TINY, random_thinker
 from tests.annotation.stand_ins import moments
 

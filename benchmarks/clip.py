@@ -17,13 +17,13 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from benchmarks.measure import Row, compare, cpu_time
-from features.settings import Sampling
-from features.video.clip import make_clip
-from features.video.decord_frames import import_decord
-from features.video.frames import frames_at
-from features.video.probe import probe
-from features.video.stored import read_clip
-from features.video.timeline import SAMPLE_RATE, ClipInfo
+from shrike_avqa.features.settings import Sampling
+from shrike_avqa.features.video.clip import make_clip
+from shrike_avqa.features.video.decord_frames import import_decord
+from shrike_avqa.features.video.frames import frames_at
+from shrike_avqa.features.video.probe import probe
+from shrike_avqa.features.video.stored import read_clip
+from shrike_avqa.features.video.timeline import SAMPLE_RATE, ClipInfo
 
 Pixels = NDArray[np.uint8]
 Decoded = tuple[list[Pixels], NDArray[np.float64]]

@@ -12,11 +12,11 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from benchmarks.measure import Row, compare
-from features.device import choose_device
-from features.encoders.merging import merge_schedule
-from features.extractor import Extractor
-from features.video.clip import make_clip
-from features.video.stored import read_clip
+from shrike_avqa.device import choose_device
+from shrike_avqa.features.encoders.merging import merge_schedule
+from shrike_avqa.features.extractor import Extractor
+from shrike_avqa.features.video.clip import make_clip
+from shrike_avqa.features.video.stored import read_clip
 from tests.features.video.fixtures import write_video
 from tests.reference.tome import merged_tokens
 from tests.workspaces import default_settings

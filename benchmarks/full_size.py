@@ -10,16 +10,16 @@ from pathlib import Path
 
 import numpy as np
 
-from annotation.schema import Annotation, RawReply, annotation_text, read_segment
 from benchmarks.commands import scratch, time_stage
 from benchmarks.measure import PeakMemory, Row
-from features.stored import FeatureHeader, VideoFeatures, features_to_bytes
-from pipeline.data.questions import Question, write_questions
-from pipeline.data.recipe import recipe_of
-from pipeline.monitor import Advance, Monitor
-from pipeline.work.cache import make_key
-from pipeline.workspace.create import create_workspace
-from pipeline.workspace.paths import Workspace
+from shrike_avqa.annotation.schema import Annotation, RawReply, annotation_text, read_segment
+from shrike_avqa.features.stored import FeatureHeader, VideoFeatures, features_to_bytes
+from shrike_avqa.pipeline.data.questions import Question, write_questions
+from shrike_avqa.pipeline.data.recipe import recipe_of
+from shrike_avqa.pipeline.monitor import Advance, Monitor
+from shrike_avqa.pipeline.work.cache import make_key
+from shrike_avqa.pipeline.workspace.create import create_workspace
+from shrike_avqa.pipeline.workspace.paths import Workspace
 
 VIDEOS, TEXTS = 9_288, 2_000
 SPLITS = {"avqa-train": 31_927, "avqa-val": 4_568, "avqa-test": 9_129}
@@ -77,7 +77,9 @@ def _fill(root: Path) -> None:
 def _train(root: Path, stage: str) -> _Stopwatch:
     stopwatch = _Stopwatch()
     with suppress(_Enough):
-        importlib.import_module(f"pipeline.stages.{stage}").run(Workspace.open(root), stopwatch)
+        importlib.import_module(f"shrike_avqa.pipeline.stages.{stage}").run(
+            Workspace.open(root), stopwatch
+        )
     return stopwatch
 
 

@@ -2,7 +2,7 @@
 
 from benchmarks.commands import scratch, time_stage
 from benchmarks.measure import Row
-from pipeline.stages.run import STAGES
+from shrike_avqa.pipeline.stages.run import STAGES
 from tests.workspaces import build_tiny_clip, make_workspace
 
 DEMO_VIDEOS, TIMES = 300, 10

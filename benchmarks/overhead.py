@@ -6,14 +6,14 @@ from pathlib import Path
 
 from benchmarks.commands import scratch, time_stage
 from benchmarks.measure import Row
-from pipeline.data.manifest import clip_sources, read_manifest
-from pipeline.data.recipe import recipe_of
-from pipeline.data.videos import find_videos
-from pipeline.stages.annotate import AnnotateStep, segment_items
-from pipeline.stages.clip import ClipStep
-from pipeline.stages.extract import ExtractStep
-from pipeline.workspace.create import create_workspace, preset_changes
-from pipeline.workspace.paths import Workspace
+from shrike_avqa.pipeline.data.manifest import clip_sources, read_manifest
+from shrike_avqa.pipeline.data.recipe import recipe_of
+from shrike_avqa.pipeline.data.videos import find_videos
+from shrike_avqa.pipeline.stages.annotate import AnnotateStep, segment_items
+from shrike_avqa.pipeline.stages.clip import ClipStep
+from shrike_avqa.pipeline.stages.extract import ExtractStep
+from shrike_avqa.pipeline.workspace.create import create_workspace, preset_changes
+from shrike_avqa.pipeline.workspace.paths import Workspace
 from tests.features.video.fixtures import write_video
 from tests.workspaces import build_tiny_clip
 

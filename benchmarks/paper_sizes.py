@@ -8,13 +8,19 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from features.device import choose_device, choose_dtype
-from models.answerer import Answerer
-from models.graph_decoder import GraphDecoder, GraphSizes
-from models.inference import Corpus
-from models.runtime import Runtime
-from models.settings import AnswerSettings, GraphSettings, ModelSettings, TextWidths, VideoWidths
-from models.tables import TextTable, VideoReader
+from shrike_avqa.device import choose_device, choose_dtype
+from shrike_avqa.models.answerer import Answerer
+from shrike_avqa.models.graph_decoder import GraphDecoder, GraphSizes
+from shrike_avqa.models.inference import Corpus
+from shrike_avqa.models.runtime import Runtime
+from shrike_avqa.models.settings import (
+    AnswerSettings,
+    GraphSettings,
+    ModelSettings,
+    TextWidths,
+    VideoWidths,
+)
+from shrike_avqa.models.tables import TextTable, VideoReader
 
 BATCH, STEPS, SEGMENTS, TOKENS, ANSWERS = 32, 60, 10, 14, 42
 CONTEXT, LONGEST_QUESTION = 77, 21  # in CLIP's tokens

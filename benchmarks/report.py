@@ -14,15 +14,15 @@ from unittest.mock import patch
 
 import numpy as np
 
-from annotation.schema import Annotation, annotation_text
 from benchmarks.measure import PeakMemory, cpu_time
-from pipeline.data.encoded import read_split
-from pipeline.data.manifest import read_manifest
-from pipeline.data.questions import write_questions
-from pipeline.data.records import write_record
-from pipeline.demo.film import film
-from pipeline.demo.performance import Performance, compose, true_graphs
-from pipeline.workspace.paths import Workspace
+from shrike_avqa.annotation.schema import Annotation, annotation_text
+from shrike_avqa.pipeline.data.encoded import read_split
+from shrike_avqa.pipeline.data.manifest import read_manifest
+from shrike_avqa.pipeline.data.questions import write_questions
+from shrike_avqa.pipeline.demo.film import film
+from shrike_avqa.pipeline.demo.performance import Performance, compose, true_graphs
+from shrike_avqa.pipeline.workspace.paths import Workspace
+from shrike_avqa.record import write_record
 from tests.workspaces import build_tiny_clip, make_workspace, run, run_stages
 
 VIDEOS, ORIGINALS, SECONDS = 10_000, 5, 60

@@ -9,14 +9,14 @@ from torch.nn import functional as F
 
 from benchmarks import paper_sizes as paper
 from benchmarks.measure import Row, compare
-from models.batches import Questions, Samples, Triplets, Videos
-from models.experts import KanExperts
-from models.graph_loss import GraphTargets
-from models.inference import predict
-from models.tables import hold_if_it_fits
-from models.training.answer_task import AnswerTask
-from models.training.graph_task import GraphTask
-from models.training.loop import Task, make_stepper
+from shrike_avqa.models.batches import Questions, Samples, Triplets, Videos
+from shrike_avqa.models.experts import KanExperts
+from shrike_avqa.models.graph_loss import GraphTargets
+from shrike_avqa.models.inference import predict
+from shrike_avqa.models.tables import hold_if_it_fits
+from shrike_avqa.models.training.answer_task import AnswerTask
+from shrike_avqa.models.training.graph_task import GraphTask
+from shrike_avqa.models.training.loop import Task, make_stepper
 from tests.reference import shrike as plain
 
 RUNTIME = paper.runtime()

@@ -8,15 +8,15 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from features.device import choose_dtype
-from features.encoders.audio import AudioEncoder
-from features.encoders.checkpoint import load_clip
-from features.encoders.vision import VisionEncoder, fit_frames
-from features.loudness import loudness
-from features.prefetch import prefetch
-from features.settings import FeatureSettings
-from features.stored import VideoFeatures
-from features.video.stored import read_clip
+from shrike_avqa.device import choose_dtype
+from shrike_avqa.features.encoders.audio import AudioEncoder
+from shrike_avqa.features.encoders.checkpoint import load_clip
+from shrike_avqa.features.encoders.vision import VisionEncoder, fit_frames
+from shrike_avqa.features.loudness import loudness
+from shrike_avqa.features.prefetch import prefetch
+from shrike_avqa.features.settings import FeatureSettings
+from shrike_avqa.features.stored import VideoFeatures
+from shrike_avqa.features.video.stored import read_clip
 
 # A GPU needs a large batch to be busy; a CPU is fastest while a layer's output fits its cache.
 TOKENS_AT_ONCE = {"cuda": 64_000, "other": 1_100}

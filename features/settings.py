@@ -2,16 +2,12 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
+
+from shrike_avqa.record import Record
 
 Precision = Literal["auto", "fp32", "fp16", "bf16"]
 Fit = Literal["whole", "crop"]
-
-
-class Record(BaseModel):
-    """A checked, immutable record in which an unknown key is an error."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
 class Sampling(Record):

@@ -9,8 +9,9 @@ from pydantic import ValidationError
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from features.errors import InputError
-from features.settings import Fit, Record
+from shrike_avqa.errors import InputError
+from shrike_avqa.features.settings import Fit
+from shrike_avqa.record import Record
 
 # One entry holds all the metadata: safetensors writes several in an order that varies by run.
 METADATA_ENTRY = "shrike"

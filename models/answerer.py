@@ -5,12 +5,12 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from models.batches import Questions, Triplets, Videos
-from models.fusion import Fusion, PatchAlignment
-from models.inputs import Projection, VideoInputs
-from models.selection import TripletSelection
-from models.settings import AnswerSettings, ModelSettings, TextWidths, VideoWidths
-from models.temporal import TemporalIntegration
+from shrike_avqa.models.batches import Questions, Triplets, Videos
+from shrike_avqa.models.fusion import Fusion, PatchAlignment
+from shrike_avqa.models.inputs import Projection, VideoInputs
+from shrike_avqa.models.selection import TripletSelection
+from shrike_avqa.models.settings import AnswerSettings, ModelSettings, TextWidths, VideoWidths
+from shrike_avqa.models.temporal import TemporalIntegration
 
 
 class Watched(NamedTuple):

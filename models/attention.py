@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from models.settings import ModelSettings
+from shrike_avqa.models.settings import ModelSettings
 
 
 class Attention(nn.Module):

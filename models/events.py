@@ -7,11 +7,11 @@ classifier for each second, which may also see that second's triplet features.
 import torch
 from torch import Tensor, nn
 
-from models.attention import FewQueryAttention
-from models.batches import Triplets, Videos
-from models.fusion import Fusion
-from models.inputs import VideoInputs
-from models.settings import ModelSettings, VideoWidths
+from shrike_avqa.models.attention import FewQueryAttention
+from shrike_avqa.models.batches import Triplets, Videos
+from shrike_avqa.models.fusion import Fusion
+from shrike_avqa.models.inputs import VideoInputs
+from shrike_avqa.models.settings import ModelSettings, VideoWidths
 
 
 class EventLocaliser(nn.Module):

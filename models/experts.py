@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from models.splines import TERMS, pooled_terms
+from shrike_avqa.models.splines import TERMS, pooled_terms
 
 
 class KanExperts(nn.Module):

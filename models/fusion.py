@@ -2,8 +2,8 @@
 
 from torch import Tensor, nn
 
-from models.attention import Attention, FewQueryAttention, feed_forward
-from models.settings import ModelSettings
+from shrike_avqa.models.attention import Attention, FewQueryAttention, feed_forward
+from shrike_avqa.models.settings import ModelSettings
 
 
 class Fusion(nn.Module):

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from models.attention import Attention, FewQueryAttention, feed_forward
-from models.batches import Triplets, Videos
-from models.fusion import Fusion
-from models.inputs import VideoInputs
-from models.settings import GraphSettings, ModelSettings, VideoWidths
+from shrike_avqa.models.attention import Attention, FewQueryAttention, feed_forward
+from shrike_avqa.models.batches import Triplets, Videos
+from shrike_avqa.models.fusion import Fusion
+from shrike_avqa.models.inputs import VideoInputs
+from shrike_avqa.models.settings import GraphSettings, ModelSettings, VideoWidths
 
 
 @dataclass(frozen=True)

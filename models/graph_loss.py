@@ -7,7 +7,7 @@ import torch
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
-from models.graph_decoder import TripletLogits
+from shrike_avqa.models.graph_decoder import TripletLogits
 
 
 class GraphTargets(NamedTuple):

@@ -7,11 +7,11 @@ from typing import TypeVar
 import torch
 from torch import Tensor
 
-from models.answerer import Answerer, Watched
-from models.batches import Samples, Triplets, Videos
-from models.graph_decoder import GraphDecoder
-from models.runtime import Runtime
-from models.tables import Table, TextTable, decode_triplets
+from shrike_avqa.models.answerer import Answerer, Watched
+from shrike_avqa.models.batches import Samples, Triplets, Videos
+from shrike_avqa.models.graph_decoder import GraphDecoder
+from shrike_avqa.models.runtime import Runtime
+from shrike_avqa.models.tables import Table, TextTable, decode_triplets
 
 Rows = TypeVar("Rows", Watched, Triplets)
 

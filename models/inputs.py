@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from models.batches import Videos
-from models.settings import ModelSettings, VideoWidths
+from shrike_avqa.models.batches import Videos
+from shrike_avqa.models.settings import ModelSettings, VideoWidths
 
 CALIBRATION_VIDEOS = 128
 OCTAVES = 4

@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor, nn
 
-from models.attention import FewQueryAttention
-from models.batches import Triplets
-from models.settings import ModelSettings
+from shrike_avqa.models.attention import FewQueryAttention
+from shrike_avqa.models.batches import Triplets
+from shrike_avqa.models.settings import ModelSettings
 
 
 class TripletSelection(nn.Module):

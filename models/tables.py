@@ -8,9 +8,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from models.batches import Questions, Triplets, Videos
-from models.graph_decoder import GraphDecoder
-from models.runtime import Runtime
+from shrike_avqa.models.batches import Questions, Triplets, Videos
+from shrike_avqa.models.graph_decoder import GraphDecoder
+from shrike_avqa.models.runtime import Runtime
 
 Batch = TypeVar("Batch", Videos, Triplets)
 Table = Callable[[Tensor], Batch]  # from row numbers on the CPU to a batch on the device

@@ -4,9 +4,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from models.attention import FewQueryAttention
-from models.experts import make_experts
-from models.settings import AnswerSettings, ModelSettings
+from shrike_avqa.models.attention import FewQueryAttention
+from shrike_avqa.models.experts import make_experts
+from shrike_avqa.models.settings import AnswerSettings, ModelSettings
 
 # QA-TIGER's floor and scale for a window's width. A bare sigmoid makes all windows alike.
 NARROWEST, WIDTH_SCALE = 0.09, 1 / 9

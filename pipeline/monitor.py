@@ -8,10 +8,10 @@ from datetime import timedelta
 
 from rich.progress import MofNCompleteColumn, Progress, ProgressColumn
 
-from features.errors import InputError
-from pipeline.terminal import Sheet, printable, show, status
-from pipeline.work.pool import WorkerPool
-from pipeline.work.step import Item, Job, Outcome
+from shrike_avqa.errors import InputError
+from shrike_avqa.pipeline.terminal import Sheet, printable, show, status
+from shrike_avqa.pipeline.work.pool import WorkerPool
+from shrike_avqa.pipeline.work.step import Item, Job, Outcome
 
 Advance = Callable[[int], None]  # told how many are done in all
 LINE_EVERY = 15.0  # seconds between progress lines where there is no terminal

@@ -13,11 +13,12 @@ from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from annotation.settings import AnnotateSettings
-from features.errors import InputError
-from features.settings import FeatureSettings, Record, Sampling
-from models.settings import AnswerSettings, GraphSettings, ModelSettings
-from pipeline.workspace.template import TEMPLATE
+from shrike_avqa.annotation.settings import AnnotateSettings
+from shrike_avqa.errors import InputError
+from shrike_avqa.features.settings import FeatureSettings, Sampling
+from shrike_avqa.models.settings import AnswerSettings, GraphSettings, ModelSettings
+from shrike_avqa.pipeline.workspace.template import TEMPLATE
+from shrike_avqa.record import Record
 
 SplitName = Annotated[str, Field(pattern=r"^[\w-]+$")]
 

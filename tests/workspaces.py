@@ -8,10 +8,10 @@ import time
 from contextlib import chdir
 from pathlib import Path
 
-from pipeline.settings import load_settings
-from pipeline.workspace.create import create_workspace, preset_changes, write_params
-from pipeline.workspace.paths import Workspace
-from pipeline.workspace.template import TEMPLATE
+from shrike_avqa.pipeline.settings import load_settings
+from shrike_avqa.pipeline.workspace.create import create_workspace, preset_changes, write_params
+from shrike_avqa.pipeline.workspace.paths import Workspace
+from shrike_avqa.pipeline.workspace.template import TEMPLATE
 
 TINY_CLIP = {
     "embed_dim": 24,
@@ -54,7 +54,7 @@ def build_tiny_clip(folder: Path, seed: int = 0) -> Path:
 
 def make_workspace(root: Path, clip: Path, videos: int = 8, changes=None) -> Path:
     """The demo in small, with the tiny CLIP as encoder and annotator. No stage has run."""
-    from pipeline.demo.generate import generate
+    from shrike_avqa.pipeline.demo.generate import generate
 
     tiny = {"features.vision": str(clip), "annotate.model": str(clip), **TINY_NETWORK}
     workspace = create_workspace(root, preset_changes(["demo"]) | tiny | (changes or {}))
@@ -72,7 +72,7 @@ def set_params(root: Path, changes) -> None:
 
 def run_stages(root: Path, *stages: str) -> None:
     """In this process and without DVC, which spares each stage's imports."""
-    from pipeline.stages.run import run_stage
+    from shrike_avqa.pipeline.stages.run import run_stage
 
     with chdir(root):
         for stage in stages:

@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 from PIL import Image
 from pydantic import BaseModel, Field, ValidationError
 
-from annotation.backends.interface import Reply
-from annotation.backends.request import Request
-from annotation.settings import KEY_VARIABLE
-from features.errors import InputError
-from features.video.timeline import SAMPLE_RATE
+from shrike_avqa.annotation.backends.interface import Reply
+from shrike_avqa.annotation.backends.request import Request
+from shrike_avqa.annotation.settings import KEY_VARIABLE
+from shrike_avqa.errors import InputError
+from shrike_avqa.features.video.timeline import SAMPLE_RATE
 
 RETRIES = 3  # the client waits 0.5, 1 and 2 seconds, or as long as the server asks
 

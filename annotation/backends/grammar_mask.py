@@ -7,8 +7,8 @@ import llguidance.hf
 import torch
 from transformers import LogitsProcessor, PreTrainedTokenizerFast
 
-from annotation.backends.interface import Reply
-from annotation.grammar import Grammar
+from shrike_avqa.annotation.backends.interface import Reply
+from shrike_avqa.annotation.grammar import Grammar
 
 
 class CompiledGrammar:

@@ -10,10 +10,10 @@ from typing import Any
 import torch
 from transformers import BatchFeature, GenerationConfig, LogitsProcessorList
 
-from annotation.backends.grammar_mask import CompiledGrammar
-from annotation.backends.interface import Reply
-from annotation.backends.request import Request, Task
-from features.errors import InputError
+from shrike_avqa.annotation.backends.grammar_mask import CompiledGrammar
+from shrike_avqa.annotation.backends.interface import Reply
+from shrike_avqa.annotation.backends.request import Request, Task
+from shrike_avqa.errors import InputError
 
 log = logging.getLogger(__name__)
 

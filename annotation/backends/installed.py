@@ -3,8 +3,8 @@
 from importlib import metadata
 from importlib.util import find_spec
 
-from annotation.settings import AnnotateSettings
-from features.errors import InputError
+from shrike_avqa.annotation.settings import AnnotateSettings
+from shrike_avqa.errors import InputError
 
 MINICPM_TRANSFORMERS = "4.48.3"
 

@@ -16,12 +16,12 @@ from PIL import Image
 from transformers import AutoModel, BatchFeature, LogitsProcessorList
 from transformers.dynamic_module_utils import get_cached_module_file
 
-from annotation.backends.in_process import InProcessModel
-from annotation.backends.interface import Resources
-from annotation.backends.request import Request, Task
-from annotation.backends.weights import load_network, model_folder
-from features.device import choose_device, choose_dtype
-from features.errors import InputError
+from shrike_avqa.annotation.backends.in_process import InProcessModel
+from shrike_avqa.annotation.backends.interface import Resources
+from shrike_avqa.annotation.backends.request import Request, Task
+from shrike_avqa.annotation.backends.weights import load_network, model_folder
+from shrike_avqa.device import choose_device, choose_dtype
+from shrike_avqa.errors import InputError
 
 _PICTURE = "(<image>./</image>)"
 _SOUND = "(<audio>./</audio>)"

@@ -15,13 +15,13 @@ from transformers import (
     Qwen2_5OmniProcessor,
 )
 
-from annotation.backends.in_process import InProcessModel
-from annotation.backends.interface import Resources
-from annotation.backends.request import Request, Task
-from annotation.backends.weights import load_network, model_folder
-from features.device import choose_device, choose_dtype
-from features.errors import InputError
-from features.video.timeline import SAMPLE_RATE
+from shrike_avqa.annotation.backends.in_process import InProcessModel
+from shrike_avqa.annotation.backends.interface import Resources
+from shrike_avqa.annotation.backends.request import Request, Task
+from shrike_avqa.annotation.backends.weights import load_network, model_folder
+from shrike_avqa.device import choose_device, choose_dtype
+from shrike_avqa.errors import InputError
+from shrike_avqa.features.video.timeline import SAMPLE_RATE
 
 
 def load_native(model: str, revision: str | None, task: Task, resources: Resources) -> "Native":

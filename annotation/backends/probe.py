@@ -8,10 +8,10 @@ import logging
 
 import numpy as np
 
-from annotation.backends.interface import Moment
-from annotation.backends.request import LanguageModel, Request
-from features.errors import InputError
-from features.video.timeline import SAMPLE_RATE
+from shrike_avqa.annotation.backends.interface import Moment
+from shrike_avqa.annotation.backends.request import LanguageModel, Request
+from shrike_avqa.errors import InputError
+from shrike_avqa.features.video.timeline import SAMPLE_RATE
 
 log = logging.getLogger(__name__)
 

@@ -10,16 +10,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from annotation.backends.installed import check_installed
-from annotation.backends.request import LanguageModel, Task
-from annotation.grammar import one_of, scene_graph_grammar
-from annotation.prompt import answer_prompt, scene_graph_prompt
-from annotation.settings import AnnotateSettings
-from features.errors import InputError
-from features.settings import Record
+from shrike_avqa.annotation.backends.installed import check_installed
+from shrike_avqa.annotation.backends.request import LanguageModel, Task
+from shrike_avqa.annotation.grammar import one_of, scene_graph_grammar
+from shrike_avqa.annotation.prompt import answer_prompt, scene_graph_prompt
+from shrike_avqa.annotation.settings import AnnotateSettings
+from shrike_avqa.errors import InputError
+from shrike_avqa.record import Record
 
 if TYPE_CHECKING:
-    from annotation.backends.interface import Annotator, Answerer, Resources
+    from shrike_avqa.annotation.backends.interface import Annotator, Answerer, Resources
 
 
 class Backend(NamedTuple):
@@ -75,10 +75,10 @@ def answerer_identity(settings: AnnotateSettings, answers: Sequence[str]) -> dic
 def load_annotator(settings: AnnotateSettings, resources: Resources) -> Annotator:
     """The annotator, ready to work. Raises `InputError` if it is missing, or deaf to its sound."""
     if settings.backend == "zero_shot":
-        from annotation.backends.zero_shot import ZeroShot
+        from shrike_avqa.annotation.backends.zero_shot import ZeroShot
 
         return ZeroShot(describe(settings).model, settings.vocabulary, settings.sound, resources)
-    from annotation.backends.roles import SegmentAnnotator
+    from shrike_avqa.annotation.backends.roles import SegmentAnnotator
 
     return SegmentAnnotator(_load(settings, resources, _annotating(settings)), settings.sound)
 
@@ -87,27 +87,27 @@ def load_answerer(
     settings: AnnotateSettings, resources: Resources, answers: Sequence[str]
 ) -> Answerer:
     """The annotator's model, asked to pick one of `answers` itself (the paper's Table 4)."""
-    from annotation.backends.roles import DirectAnswerer
+    from shrike_avqa.annotation.backends.roles import DirectAnswerer
 
     return DirectAnswerer(_load(settings, resources, _answering(settings, answers)), settings.sound)
 
 
 def _load(settings: AnnotateSettings, resources: Resources, task: Task) -> LanguageModel:
-    from annotation.backends.probe import check_senses
+    from shrike_avqa.annotation.backends.probe import check_senses
 
     check_installed(settings)
     info = describe(settings)
     model: LanguageModel
     if settings.backend == "server":
-        from annotation.backends.server import ServerModel
+        from shrike_avqa.annotation.backends.server import ServerModel
 
         model = ServerModel(info.model, settings, task, resources)
     elif settings.backend == "minicpm":
-        from annotation.backends.minicpm import load_minicpm
+        from shrike_avqa.annotation.backends.minicpm import load_minicpm
 
         model = load_minicpm(info.model, info.revision, task, resources)
     else:
-        from annotation.backends.native import load_native
+        from shrike_avqa.annotation.backends.native import load_native
 
         model = load_native(info.model, info.revision, task, resources)
     check_senses(model, info.model, settings.sound)

@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
-from annotation.grammar import Grammar
+from shrike_avqa.annotation.grammar import Grammar
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-    from annotation.backends.interface import Failure, Moment, Reply
+    from shrike_avqa.annotation.backends.interface import Failure, Moment, Reply
 
 Part = TypeVar("Part")
 

@@ -4,8 +4,8 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from annotation.backends.interface import Failure, Moment, Reply
-from annotation.backends.request import LanguageModel, Request
+from shrike_avqa.annotation.backends.interface import Failure, Moment, Reply
+from shrike_avqa.annotation.backends.request import LanguageModel, Request
 
 
 @dataclass(frozen=True)

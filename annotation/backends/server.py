@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from multiprocessing.pool import AsyncResult, ThreadPool
 
-from annotation.backends.chat_client import ChatClient, Completion, RequestFailed
-from annotation.backends.interface import Failure, Reply, Resources
-from annotation.backends.request import Request, Task
-from annotation.grammar import Grammar, one_of
-from annotation.settings import KEY_VARIABLE, AnnotateSettings
-from features.errors import InputError
+from shrike_avqa.annotation.backends.chat_client import ChatClient, Completion, RequestFailed
+from shrike_avqa.annotation.backends.interface import Failure, Reply, Resources
+from shrike_avqa.annotation.backends.request import Request, Task
+from shrike_avqa.annotation.grammar import Grammar, one_of
+from shrike_avqa.annotation.settings import KEY_VARIABLE, AnnotateSettings
+from shrike_avqa.errors import InputError
 
 log = logging.getLogger(__name__)
 

@@ -10,9 +10,9 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from annotation.backends import server_guard
-from annotation.settings import AnnotateSettings
-from features.errors import InputError
+from shrike_avqa.annotation.backends import server_guard
+from shrike_avqa.annotation.settings import AnnotateSettings
+from shrike_avqa.errors import InputError
 
 START_SECONDS = 3600.0  # a first start downloads the weights
 
@@ -70,7 +70,7 @@ class _GuardedServer:
 
     def stop(self) -> str:
         """Waits until the server is gone, and returns the end of its output."""
-        from annotation.backends.chat_client import without_key
+        from shrike_avqa.annotation.backends.chat_client import without_key
 
         self._guard.terminate()
         self._guard.wait()
@@ -100,7 +100,7 @@ def _status(url: str) -> int | None:
     # Imported here, as every back end enters `serving` and the client takes a second to load.
     import openai
 
-    from annotation.backends.chat_client import connect
+    from shrike_avqa.annotation.backends.chat_client import connect
 
     try:
         with connect(url, timeout=5, retries=0) as client:

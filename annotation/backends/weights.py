@@ -9,7 +9,7 @@ import torch
 from huggingface_hub import snapshot_download
 from safetensors import SafetensorError
 
-from features.errors import InputError
+from shrike_avqa.errors import InputError
 
 # No pickles, and none of the sample media or other runtimes' exports that sit in sub-folders.
 _WANTED = ["*.safetensors", "*.json", "*.jinja", "*.txt", "*.model", "*.py"]

@@ -13,13 +13,13 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional as F
 
-from annotation.backends.interface import Failure, Moment, Reply, Resources
-from annotation.vocabulary import NOTHING, PERSON, PLACES, SCENE, Vocabulary
-from features.device import choose_device, choose_dtype
-from features.encoders.checkpoint import load_clip
-from features.encoders.text import TextEncoder
-from features.encoders.vision import VisionEncoder, fit_frames
-from features.loudness import loudness
+from shrike_avqa.annotation.backends.interface import Failure, Moment, Reply, Resources
+from shrike_avqa.annotation.vocabulary import NOTHING, PERSON, PLACES, SCENE, Vocabulary
+from shrike_avqa.device import choose_device, choose_dtype
+from shrike_avqa.features.encoders.checkpoint import load_clip
+from shrike_avqa.features.encoders.text import TextEncoder
+from shrike_avqa.features.encoders.vision import VisionEncoder, fit_frames
+from shrike_avqa.features.loudness import loudness
 
 CAPTIONS = (
     "a photo of a person playing the {}.",

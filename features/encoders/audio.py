@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from torchvggish import VGG, VGGISH_WEIGHTS, make_layers, mel_features
 from torchvggish import vggish_params as spec
 
-from features.errors import InputError
-from features.settings import FeatureSettings
+from shrike_avqa.errors import InputError
+from shrike_avqa.features.settings import FeatureSettings
 
 WINDOW, HOP, FFT = 400, 160, 512  # VGGish's 25 ms windows, every 10 ms, at 16 kHz
 

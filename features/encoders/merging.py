@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from features.errors import InputError
+from shrike_avqa.errors import InputError
 
 
 def merge_schedule(tokens: int, target: int, layers: int) -> list[int]:

@@ -8,8 +8,8 @@ from open_clip import SimpleTokenizer
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
-from features.encoders.block import Block
-from features.errors import InputError
+from shrike_avqa.errors import InputError
+from shrike_avqa.features.encoders.block import Block
 
 TEXTS_AT_ONCE = 256
 

@@ -9,9 +9,9 @@ from open_clip import OPENAI_DATASET_MEAN, OPENAI_DATASET_STD
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from features.encoders.block import Block
-from features.encoders.merging import merge_matrix, merge_schedule
-from features.settings import Fit
+from shrike_avqa.features.encoders.block import Block
+from shrike_avqa.features.encoders.merging import merge_matrix, merge_schedule
+from shrike_avqa.features.settings import Fit
 
 
 class FrameFeatures(NamedTuple):

@@ -5,15 +5,15 @@ from pathlib import Path
 import av
 import numpy as np
 
-from features.errors import UnreadableVideo
-from features.settings import Sampling
-from features.video.decord_frames import decord_frames_at
-from features.video.frames import frames_at
-from features.video.picture import display_pictures
-from features.video.probe import probe
-from features.video.sound import sound_at
-from features.video.stored import PICTURE_AREA, write_clip
-from features.video.timeline import SAMPLE_RATE, ClipInfo, segment_steps, step_seconds
+from shrike_avqa.errors import UnreadableVideo
+from shrike_avqa.features.settings import Sampling
+from shrike_avqa.features.video.decord_frames import decord_frames_at
+from shrike_avqa.features.video.frames import frames_at
+from shrike_avqa.features.video.picture import display_pictures
+from shrike_avqa.features.video.probe import probe
+from shrike_avqa.features.video.sound import sound_at
+from shrike_avqa.features.video.stored import PICTURE_AREA, write_clip
+from shrike_avqa.features.video.timeline import SAMPLE_RATE, ClipInfo, segment_steps, step_seconds
 
 VERSION = 1  # raise it when the same file and settings would give another clip
 

@@ -16,11 +16,11 @@ import ffmpeg
 import numpy as np
 from numpy.typing import NDArray
 
-from features.errors import InputError
-from features.video.frames import frames_at
-from features.video.picture import BT709_TAG, display_pictures
-from features.video.probe import probe
-from features.video.sound import sound_at
+from shrike_avqa.errors import InputError
+from shrike_avqa.features.video.frames import frames_at
+from shrike_avqa.features.video.picture import BT709_TAG, display_pictures
+from shrike_avqa.features.video.probe import probe
+from shrike_avqa.features.video.sound import sound_at
 
 FRAME_RATE = 30  # even, so that the middle frame is the step's own
 SOUND_RATE = 48000

@@ -14,13 +14,13 @@ import av
 import numpy as np
 from av.stream import Disposition
 
-from features.errors import InputError, UnreadableVideo
-from features.video.frames import to_ticks
-from features.video.hdr import needs_mapping
-from features.video.packets import INDEXED, read_packets, stamp
-from features.video.picture import orientation
-from features.video.shortcuts import starts_afresh
-from features.video.source import Source, open_source
+from shrike_avqa.errors import InputError, UnreadableVideo
+from shrike_avqa.features.video.frames import to_ticks
+from shrike_avqa.features.video.hdr import needs_mapping
+from shrike_avqa.features.video.packets import INDEXED, read_packets, stamp
+from shrike_avqa.features.video.picture import orientation
+from shrike_avqa.features.video.shortcuts import starts_afresh
+from shrike_avqa.features.video.source import Source, open_source
 
 CODECS = ("h264", "vp9")  # not VP8: damage that PyAV cannot see in it makes decord hang
 TOLERANCE = 2  # mean difference in 8-bit levels that two versions of swscale may have

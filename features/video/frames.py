@@ -10,8 +10,8 @@ from pathlib import Path
 
 import av
 
-from features.errors import UnreadableVideo
-from features.video.packets import (
+from shrike_avqa.errors import UnreadableVideo
+from shrike_avqa.features.video.packets import (
     WITHOUT_PTS,
     Packet,
     Stretch,
@@ -21,14 +21,14 @@ from features.video.packets import (
     stamp,
     tick,
 )
-from features.video.shortcuts import (
+from shrike_avqa.features.video.shortcuts import (
     RESTARTABLE,
     SparseDecoder,
     Unsafe,
     nearby_groups,
     starts_afresh,
 )
-from features.video.source import Source, check_picture_size, open_source
+from shrike_avqa.features.video.source import Source, check_picture_size, open_source
 
 MAX_LOST = 1.0  # seconds for which an earlier picture may stand in for damaged ones
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 import av
 from av.stream import Discard, Stream
 
-from features.video.source import Source, open_source
+from shrike_avqa.features.video.source import Source, open_source
 
 Packet: TypeAlias = "av.Packet[Any]"
 

@@ -11,7 +11,7 @@ from av.video.plane import VideoPlane
 from av.video.reformatter import ColorRange, Colorspace, Interpolation, VideoReformatter
 from numpy.typing import NDArray
 
-from features.video.hdr import needs_mapping, to_bt709
+from shrike_avqa.features.video.hdr import needs_mapping, to_bt709
 
 # From a frame's `colorspace` tag to swscale's matrix. Any other tag means BT.601, as in FFmpeg.
 MATRICES = {1: Colorspace.ITU709, 7: Colorspace.SMPTE240M, 9: Colorspace.BT2020}

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import av
 
-from features.errors import UnreadableVideo
-from features.video.packets import is_seekable, read_packets, seek_to_end, stamp, tick
-from features.video.source import Source, open_source
+from shrike_avqa.errors import UnreadableVideo
+from shrike_avqa.features.video.packets import is_seekable, read_packets, seek_to_end, stamp, tick
+from shrike_avqa.features.video.source import Source, open_source
 
 MAX_HOURS = 24
 ROOM_FOR_INDEX = 16384  # bytes that may follow the last packet of a small file

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 
 import av
 
-from features.video.packets import Packet, stamp
+from shrike_avqa.features.video.packets import Packet, stamp
 
 # Codecs whose decoders can start afresh at a key frame.
 RESTARTABLE = frozenset(

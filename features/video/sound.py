@@ -9,9 +9,9 @@ import numpy as np
 import soxr
 from numpy.typing import NDArray
 
-from features.errors import UnreadableVideo
-from features.video.packets import Packet, plan_seeks, read_packets, stamp, tick
-from features.video.source import Source, open_source
+from shrike_avqa.errors import UnreadableVideo
+from shrike_avqa.features.video.packets import Packet, plan_seeks, read_packets, stamp, tick
+from shrike_avqa.features.video.source import Source, open_source
 
 WARM_UP = 0.5  # seconds decoded before a wanted second, for the decoder's and resampler's memory
 RUN_OUT = 0.1  # and after it, for the resampler's look-ahead

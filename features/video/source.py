@@ -13,8 +13,8 @@ import av
 from av.container import InputContainer
 from av.stream import Disposition, Stream
 
-from features.errors import UnreadableVideo
-from features.video.truncation import MP4_FIRST_BOXES, declared_size
+from shrike_avqa.errors import UnreadableVideo
+from shrike_avqa.features.video.truncation import MP4_FIRST_BOXES, declared_size
 
 MAX_BYTES = 500 * 10**9
 MAX_PIXELS = 8192 * 8192

@@ -16,8 +16,8 @@ from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
-from features.errors import InputError
-from features.video.timeline import SAMPLE_RATE
+from shrike_avqa.errors import InputError
+from shrike_avqa.features.video.timeline import SAMPLE_RATE
 
 FORMAT_VERSION = 1
 PICTURE_AREA = 448 * 448

@@ -1,6 +1,6 @@
 """Which seconds of a video become steps, and which steps become segments."""
 
-from features.settings import Record
+from shrike_avqa.record import Record
 
 SAMPLE_RATE = 16000
 

@@ -7,13 +7,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from models.answerer import Answerer
-from models.batches import Questions, Samples, Triplets, Videos
-from models.graph_decoder import GraphDecoder
-from models.inference import Corpus, answer_logits
-from models.runtime import Runtime
-from models.tables import held_triplets, hold_if_it_fits
-from models.training.checkpoint import Metrics
+from shrike_avqa.models.answerer import Answerer
+from shrike_avqa.models.batches import Questions, Samples, Triplets, Videos
+from shrike_avqa.models.graph_decoder import GraphDecoder
+from shrike_avqa.models.inference import Corpus, answer_logits
+from shrike_avqa.models.runtime import Runtime
+from shrike_avqa.models.tables import held_triplets, hold_if_it_fits
+from shrike_avqa.models.training.checkpoint import Metrics
 
 
 class AnswerTask:

@@ -6,11 +6,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from models.batches import Triplets, Videos
-from models.events import EventLocaliser
-from models.runtime import Runtime
-from models.tables import Table
-from models.training.checkpoint import Metrics
+from shrike_avqa.models.batches import Triplets, Videos
+from shrike_avqa.models.events import EventLocaliser
+from shrike_avqa.models.runtime import Runtime
+from shrike_avqa.models.tables import Table
+from shrike_avqa.models.training.checkpoint import Metrics
 
 EVALUATED_AT_ONCE = 64
 

@@ -5,13 +5,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from models.batches import Videos
-from models.graph_decoder import GraphDecoder
-from models.graph_loss import GraphTargets, count_hits, hungarian_loss
-from models.runtime import Runtime
-from models.settings import GraphSettings
-from models.tables import Table
-from models.training.checkpoint import Metrics
+from shrike_avqa.models.batches import Videos
+from shrike_avqa.models.graph_decoder import GraphDecoder
+from shrike_avqa.models.graph_loss import GraphTargets, count_hits, hungarian_loss
+from shrike_avqa.models.runtime import Runtime
+from shrike_avqa.models.settings import GraphSettings
+from shrike_avqa.models.tables import Table
+from shrike_avqa.models.training.checkpoint import Metrics
 
 
 class GraphTask:

@@ -11,10 +11,15 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from models.runtime import Runtime
-from models.settings import Schedule
-from models.training.checkpoint import Metrics, Progress, load_checkpoint, save_checkpoint
-from models.training.step import Stepper, should_compile
+from shrike_avqa.models.runtime import Runtime
+from shrike_avqa.models.settings import Schedule
+from shrike_avqa.models.training.checkpoint import (
+    Metrics,
+    Progress,
+    load_checkpoint,
+    save_checkpoint,
+)
+from shrike_avqa.models.training.step import Stepper, should_compile
 
 WARM_UP_SHARE = 0.05  # of the steps, under cosine decay
 CHECKPOINT_SHARE = 0.1  # of the time, at most

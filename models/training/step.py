@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from models.runtime import Runtime
+from shrike_avqa.models.runtime import Runtime
 
 WARM_UP_STEPS = 3  # before a capture: they compile, choose kernels and make the optimiser's state
 WORTH_COMPILING = 5_000  # steps; compiling takes about a minute

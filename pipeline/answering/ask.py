@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import torch
 
-from features.encoders.checkpoint import load_clip
-from features.encoders.text import TextEncoder
-from features.stored import VideoFeatures
-from models.batches import Samples
-from models.inference import Corpus, predict
-from models.tables import TextTable
-from pipeline.training.feature_set import video_tables
-from pipeline.training.networks import TrainedModel
+from shrike_avqa.features.encoders.checkpoint import load_clip
+from shrike_avqa.features.encoders.text import TextEncoder
+from shrike_avqa.features.stored import VideoFeatures
+from shrike_avqa.models.batches import Samples
+from shrike_avqa.models.inference import Corpus, predict
+from shrike_avqa.models.tables import TextTable
+from shrike_avqa.pipeline.training.feature_set import video_tables
+from shrike_avqa.pipeline.training.networks import TrainedModel
 
 RUNNERS_UP = 3
 

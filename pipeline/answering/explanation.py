@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import torch
 
-from annotation.vocabulary import Triplet
-from models.batches import Samples
-from models.inference import Corpus
-from pipeline.answering.ask import Guess, best_guesses
-from pipeline.training.networks import TrainedModel
+from shrike_avqa.annotation.vocabulary import Triplet
+from shrike_avqa.models.batches import Samples
+from shrike_avqa.models.inference import Corpus
+from shrike_avqa.pipeline.answering.ask import Guess, best_guesses
+from shrike_avqa.pipeline.training.networks import TrainedModel
 
 
 class WeighedTriplet(NamedTuple):

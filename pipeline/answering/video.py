@@ -6,17 +6,17 @@ from typing import NamedTuple
 
 from safetensors.numpy import load
 
-from features.errors import InputError
-from features.stored import VideoFeatures
-from features.video.timeline import ClipInfo
-from pipeline.data.recipe import recipe_of
-from pipeline.monitor import TerseMonitor
-from pipeline.settings import RunSettings
-from pipeline.stages.clip import ClipStep, digest_sources, unpack_clip
-from pipeline.stages.extract import ExtractStep
-from pipeline.training.cards import AnswerModelCard
-from pipeline.work.process import process
-from pipeline.work.step import Item, Step
+from shrike_avqa.errors import InputError
+from shrike_avqa.features.stored import VideoFeatures
+from shrike_avqa.features.video.timeline import ClipInfo
+from shrike_avqa.pipeline.data.recipe import recipe_of
+from shrike_avqa.pipeline.monitor import TerseMonitor
+from shrike_avqa.pipeline.settings import RunSettings
+from shrike_avqa.pipeline.stages.clip import ClipStep, digest_sources, unpack_clip
+from shrike_avqa.pipeline.stages.extract import ExtractStep
+from shrike_avqa.pipeline.training.cards import AnswerModelCard
+from shrike_avqa.pipeline.work.process import process
+from shrike_avqa.pipeline.work.step import Item, Step
 
 
 class EncodedVideo(NamedTuple):

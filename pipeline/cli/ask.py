@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from features.errors import InputError
+from shrike_avqa.errors import InputError
 
 if TYPE_CHECKING:
-    from pipeline.answering.ask import Guess
+    from shrike_avqa.pipeline.answering.ask import Guess
 
 
 def ask(
@@ -33,12 +33,12 @@ def ask(
     ] = None,
 ) -> None:
     """Ask a trained model about a video."""
-    from pipeline.answering.video import encode_video
-    from pipeline.data.questions import MAX_QUESTION_LETTERS, clean_text
-    from pipeline.settings import check_settings
-    from pipeline.terminal import printable, status
-    from pipeline.training.cards import read_answer_card
-    from pipeline.workspace.paths import Workspace, find_root
+    from shrike_avqa.pipeline.answering.video import encode_video
+    from shrike_avqa.pipeline.data.questions import MAX_QUESTION_LETTERS, clean_text
+    from shrike_avqa.pipeline.settings import check_settings
+    from shrike_avqa.pipeline.terminal import printable, status
+    from shrike_avqa.pipeline.training.cards import read_answer_card
+    from shrike_avqa.pipeline.workspace.paths import Workspace, find_root
 
     texts = [clean_text(question) for question in questions]
     if not all(0 < len(text) <= MAX_QUESTION_LETTERS for text in texts):
@@ -68,14 +68,14 @@ def ask(
         status.print(printable(f"{video} has no sound, so the model hears silence."))
 
     _import_open_clip_alone()
-    from pipeline.answering.ask import best_guesses, encode_asked
-    from pipeline.training.networks import load_model
+    from shrike_avqa.pipeline.answering.ask import best_guesses, encode_asked
+    from shrike_avqa.pipeline.training.networks import load_model
 
     models = [load_model(folder, run) for folder in folders]
     asked = [(m, *encode_asked(m, v.features, texts)) for m, v in zip(models, watched, strict=True)]
     if page:  # Before the answers, since a pipe into `head` ends the process at them.
-        from pipeline.answering.explanation import explain
-        from pipeline.report.explained import Account, write_explained
+        from shrike_avqa.pipeline.answering.explanation import explain
+        from shrike_avqa.pipeline.report.explained import Account, write_explained
 
         accounts = [Account(inputs[0].card, explain(*inputs)) for inputs in asked]
         write_explained(page, video.name, watched[0], questions, *accounts)
@@ -101,7 +101,7 @@ def _print_json(questions: list[str], guesses: "list[list[Guess]]") -> None:
 
 
 def _print_text(questions: list[str], guesses: "list[list[Guess]]") -> None:
-    from pipeline.terminal import printable, results
+    from shrike_avqa.pipeline.terminal import printable, results
 
     for question, (best, *others) in zip(questions, guesses, strict=True):
         runners_up = ", ".join(f"{guess.answer} {guess.confidence:.0%}" for guess in others)

@@ -13,9 +13,9 @@ def info() -> None:
     """Where the work cache is, and what it holds."""
     from rich.filesize import decimal
 
-    from pipeline.terminal import Sheet, show
-    from pipeline.work.cache import WorkCache
-    from pipeline.work.upkeep import SHELVES, measure
+    from shrike_avqa.pipeline.terminal import Sheet, show
+    from shrike_avqa.pipeline.work.cache import WorkCache
+    from shrike_avqa.pipeline.work.upkeep import SHELVES, measure
 
     cache = WorkCache.default()
     sizes = {shelf: measure(cache.entries(shelf)) for shelf in SHELVES}
@@ -44,9 +44,9 @@ def prune(
     """Free disk space. Finished stages keep their outputs, and annotators' replies are spared."""
     from rich.filesize import decimal
 
-    from pipeline.terminal import counted, status
-    from pipeline.work import upkeep
-    from pipeline.work.cache import WorkCache
+    from shrike_avqa.pipeline.terminal import counted, status
+    from shrike_avqa.pipeline.work import upkeep
+    from shrike_avqa.pipeline.work.cache import WorkCache
 
     files, size = upkeep.prune(WorkCache.default(), older_than, replies)
     spared = "" if replies else " Annotators' replies were kept."
@@ -56,9 +56,9 @@ def prune(
 @app.command("import")
 def import_() -> None:
     """Refill the work cache from this workspace's artifacts, such as after `dvc pull`."""
-    from pipeline.stages.refill import refill
-    from pipeline.terminal import status
-    from pipeline.workspace.paths import Workspace
+    from shrike_avqa.pipeline.stages.refill import refill
+    from shrike_avqa.pipeline.terminal import status
+    from shrike_avqa.pipeline.workspace.paths import Workspace
 
     added = refill(Workspace.open())
     status.print(

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument
 
-from features.errors import InputError
+from shrike_avqa.errors import InputError
 
 app = typer.Typer(
     help="Write features, segments or graphs for other programs.", no_args_is_help=True
@@ -24,9 +24,9 @@ def _prepare(folder: Path) -> None:
 @app.command()
 def features(folder: Target) -> None:
     """A .npy file a video and a folder a kind, as TSPM and QA-TIGER read them."""
-    from pipeline.data.npy import export_features
-    from pipeline.terminal import counted, status
-    from pipeline.workspace.paths import Workspace
+    from shrike_avqa.pipeline.data.npy import export_features
+    from shrike_avqa.pipeline.terminal import counted, status
+    from shrike_avqa.pipeline.workspace.paths import Workspace
 
     workspace = Workspace.open()
     _prepare(folder)
@@ -37,10 +37,10 @@ def features(folder: Target) -> None:
 @app.command()
 def graphs(folder: Target) -> None:
     """The scene graphs with their corrections, as <id>.json."""
-    from annotation.schema import annotation_text
-    from pipeline.data.graphs import Graphs
-    from pipeline.terminal import counted, status
-    from pipeline.workspace.paths import Workspace
+    from shrike_avqa.annotation.schema import annotation_text
+    from shrike_avqa.pipeline.data.graphs import Graphs
+    from shrike_avqa.pipeline.terminal import counted, status
+    from shrike_avqa.pipeline.workspace.paths import Workspace
 
     workspace = Workspace.open()
     workspace.made("annotate", "annotations")
@@ -61,13 +61,13 @@ def segments(
     ] = None,
 ) -> None:
     """The one-second segments in full motion, as <id>/<second>.mp4. This needs ffmpeg."""
-    from features.errors import UnreadableVideo
-    from features.video.cut import cut_segments
-    from pipeline.data.manifest import read_manifest
-    from pipeline.data.videos import Ids
-    from pipeline.monitor import Monitor
-    from pipeline.terminal import counted
-    from pipeline.workspace.paths import Workspace
+    from shrike_avqa.errors import UnreadableVideo
+    from shrike_avqa.features.video.cut import cut_segments
+    from shrike_avqa.pipeline.data.manifest import read_manifest
+    from shrike_avqa.pipeline.data.videos import Ids
+    from shrike_avqa.pipeline.monitor import Monitor
+    from shrike_avqa.pipeline.terminal import counted
+    from shrike_avqa.pipeline.workspace.paths import Workspace
 
     workspace, monitor = Workspace.open(), Monitor()
     clips = read_manifest(workspace).videos

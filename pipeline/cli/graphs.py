@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from features.errors import InputError
+from shrike_avqa.errors import InputError
 
 
 def inspect(
@@ -25,12 +25,12 @@ def inspect(
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Show one video's scene graphs, or the whole set's statistics."""
-    from annotation.quality import agreement
-    from annotation.schema import annotation_text
-    from pipeline.data.graphs import Graphs
-    from pipeline.inspection import graphs as view
-    from pipeline.terminal import counted, show
-    from pipeline.workspace.paths import Workspace
+    from shrike_avqa.annotation.quality import agreement
+    from shrike_avqa.annotation.schema import annotation_text
+    from shrike_avqa.pipeline.data.graphs import Graphs
+    from shrike_avqa.pipeline.inspection import graphs as view
+    from shrike_avqa.pipeline.terminal import counted, show
+    from shrike_avqa.pipeline.workspace.paths import Workspace
 
     workspace = Workspace.open()
     workspace.made("annotate", "annotations")
@@ -72,9 +72,9 @@ def correct(
     replace: Annotated[bool, Option("--replace", help="Let --from replace corrections.")] = False,
 ) -> None:
     """Write corrections/ID.json for editing, or check the one that is there."""
-    from pipeline.data.correcting import bring_in, start_or_check
-    from pipeline.terminal import printable, status
-    from pipeline.workspace.paths import Workspace
+    from shrike_avqa.pipeline.data.correcting import bring_in, start_or_check
+    from shrike_avqa.pipeline.terminal import printable, status
+    from shrike_avqa.pipeline.workspace.paths import Workspace
 
     workspace = Workspace.open()
     if source:

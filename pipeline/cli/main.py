@@ -7,9 +7,9 @@ import sys
 
 import typer
 
-from pipeline.cli import ask, cache, export, graphs, score, serve, study, workspace
-from pipeline.failures import explain
-from pipeline.quiet import QUIET
+from shrike_avqa.errors import cause_of
+from shrike_avqa.pipeline.cli import ask, cache, export, graphs, score, serve, study, workspace
+from shrike_avqa.pipeline.quiet import QUIET
 
 app = typer.Typer(
     help="Music videos in, scene graphs and answers out.",
@@ -45,9 +45,9 @@ def main() -> None:
     try:
         app()
     except Exception as error:
-        if (cause := explain(error)) is None:
+        if (cause := cause_of(error)) is None:
             raise
-        from pipeline.terminal import printable, status
+        from shrike_avqa.pipeline.terminal import printable, status
 
         status.print(f"Error: {printable(cause)}")
         sys.exit(1)

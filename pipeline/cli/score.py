@@ -20,11 +20,11 @@ def score(
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Score predictions by question type. This needs no workspace."""
-    from pipeline.data.questions import read_questions
-    from pipeline.scoring.accuracy import compare, marks, summary, tallies
-    from pipeline.scoring.predictions import read_predictions
-    from pipeline.scoring.sheets import accuracy_sheet
-    from pipeline.terminal import counted, printable, show, status
+    from shrike_avqa.pipeline.data.questions import read_questions
+    from shrike_avqa.pipeline.scoring.accuracy import compare, marks, summary, tallies
+    from shrike_avqa.pipeline.scoring.predictions import read_predictions
+    from shrike_avqa.pipeline.scoring.sheets import accuracy_sheet
+    from shrike_avqa.pipeline.terminal import counted, printable, show, status
 
     asked = read_questions(questions)
     right, unanswered = [], []

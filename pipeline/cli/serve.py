@@ -15,7 +15,7 @@ def serve(
     timezone: Annotated[str, Option(metavar="NAME", help="The time zone of --cron.")] = "UTC",
 ) -> None:
     """Serve the Prefect deployment shrike/reproduce for this workspace."""
-    from pipeline.orchestration.deployment import make_schedule, serve_workspace
-    from pipeline.workspace.paths import Workspace
+    from shrike_avqa.pipeline.orchestration.deployment import make_schedule, serve_workspace
+    from shrike_avqa.pipeline.workspace.paths import Workspace
 
     serve_workspace(Workspace.open(), make_schedule(cron, interval, timezone))

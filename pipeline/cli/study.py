@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from features.errors import InputError
+from shrike_avqa.errors import InputError
 
 
 def study(
@@ -23,10 +23,10 @@ def study(
     subset: Annotated[int, Option(min=2, help="table4: how many videos to annotate.")] = 2000,
 ) -> None:
     """Run one of the paper's experiments. If stopped, it goes on where it was."""
-    from pipeline.settings import read_yaml
-    from pipeline.study.catalogue import Choices
-    from pipeline.study.conduct import conduct
-    from pipeline.workspace.paths import Workspace
+    from shrike_avqa.pipeline.settings import read_yaml
+    from shrike_avqa.pipeline.study.catalogue import Choices
+    from shrike_avqa.pipeline.study.conduct import conduct
+    from shrike_avqa.pipeline.workspace.paths import Workspace
 
     annotators = [read_yaml(text, "--annotator") for text in annotator or ()]
     if not all(isinstance(changes, dict) for changes in annotators):

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from features.errors import InputError
+from shrike_avqa.errors import InputError
 
 
 def init(
@@ -30,10 +30,14 @@ def init(
     demo_seed: Annotated[int, Option(min=0, help="The generator's seed.")] = 0,
 ) -> None:
     """Make a workspace. Given one that exists, add only what it lacks."""
-    from pipeline.monitor import Monitor
-    from pipeline.settings import parse_assignments
-    from pipeline.workspace.create import complete_workspace, create_workspace, preset_changes
-    from pipeline.workspace.paths import Workspace, find_root
+    from shrike_avqa.pipeline.monitor import Monitor
+    from shrike_avqa.pipeline.settings import parse_assignments
+    from shrike_avqa.pipeline.workspace.create import (
+        complete_workspace,
+        create_workspace,
+        preset_changes,
+    )
+    from shrike_avqa.pipeline.workspace.paths import Workspace, find_root
 
     monitor = Monitor()
     if not (preset or videos or questions or changes) and find_root(folder) == folder.resolve():
@@ -51,7 +55,7 @@ def init(
     generates = "demo" in (preset or ()) and not {"data.videos", "data.questions"} & settings.keys()
 
     def fill(workspace: Workspace) -> None:
-        from pipeline.demo.generate import generate
+        from shrike_avqa.pipeline.demo.generate import generate
 
         with monitor.progress("generate", demo_videos, "videos") as advance:
             generate(workspace, demo_videos, demo_seed, advance)
@@ -67,18 +71,18 @@ def init(
 
 def run(stage: Annotated[str, Argument(help="A stage of dvc.yaml.")]) -> None:
     """Run one stage. `dvc repro` calls this, and records the result."""
-    from pipeline.stages.run import run_stage
-    from pipeline.workspace.paths import Workspace
+    from shrike_avqa.pipeline.stages.run import run_stage
+    from shrike_avqa.pipeline.workspace.paths import Workspace
 
     run_stage(stage, Workspace.open())
 
 
 def check() -> None:
     """Check the data, weights, server and disk, before hours are spent."""
-    from pipeline import terminal
-    from pipeline.inspection.readiness import findings
-    from pipeline.terminal import counted, printable
-    from pipeline.workspace.paths import Workspace
+    from shrike_avqa.pipeline import terminal
+    from shrike_avqa.pipeline.inspection.readiness import findings
+    from shrike_avqa.pipeline.terminal import counted, printable
+    from shrike_avqa.pipeline.workspace.paths import Workspace
 
     faults = 0
     for subject, good, text in findings(Workspace.open()):
@@ -93,10 +97,10 @@ def check() -> None:
 
 def results() -> None:
     """Print the latest evaluation again, and where its report is."""
-    from pipeline.data.records import read_record
-    from pipeline.monitor import Monitor
-    from pipeline.scoring.evaluation import DETAILS_FILE, Details
-    from pipeline.workspace.paths import Workspace
+    from shrike_avqa.pipeline.monitor import Monitor
+    from shrike_avqa.pipeline.scoring.evaluation import DETAILS_FILE, Details
+    from shrike_avqa.pipeline.workspace.paths import Workspace
+    from shrike_avqa.record import read_record
 
     workspace, monitor = Workspace.open(), Monitor()
     read_record(Details, workspace.made("evaluate", "evaluation", DETAILS_FILE)).show(monitor)

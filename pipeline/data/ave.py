@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import h5py
 
-from features.errors import InputError
+from shrike_avqa.errors import InputError
 
 SPLITS = ("train", "val", "test")
 ANNOTATIONS_FILE = "Annotations.txt"

@@ -3,12 +3,12 @@
 import shutil
 from pathlib import Path
 
-from annotation.corrections import correction_text
-from features.errors import InputError
-from pipeline.data.graphs import Graphs
-from pipeline.data.videos import video_id
-from pipeline.terminal import counted
-from pipeline.workspace.paths import Workspace
+from shrike_avqa.annotation.corrections import correction_text
+from shrike_avqa.errors import InputError
+from shrike_avqa.pipeline.data.graphs import Graphs
+from shrike_avqa.pipeline.data.videos import video_id
+from shrike_avqa.pipeline.terminal import counted
+from shrike_avqa.pipeline.workspace.paths import Workspace
 
 
 def start_or_check(workspace: Workspace, typed: str) -> str:

@@ -2,10 +2,9 @@
 
 from typing import Literal
 
-from features.settings import Record
-from pipeline.data.questions import Question, read_questions
-from pipeline.data.records import read_record
-from pipeline.workspace.paths import Workspace
+from shrike_avqa.pipeline.data.questions import Question, read_questions
+from shrike_avqa.pipeline.workspace.paths import Workspace
+from shrike_avqa.record import Record, read_record
 
 INDEX_FILE, FEATURES_FILE = "index.json", "texts.safetensors"
 

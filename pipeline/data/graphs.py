@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from annotation.corrections import Correction, apply_correction, blank_annotation
-from annotation.schema import Annotation
-from features.errors import InputError
-from features.video.timeline import segment_steps
-from pipeline.data.records import read_record
-from pipeline.data.videos import Ids, ids_in, loose_id, video_id
-from pipeline.workspace.paths import Workspace
+from shrike_avqa.annotation.corrections import Correction, apply_correction, blank_annotation
+from shrike_avqa.annotation.schema import Annotation
+from shrike_avqa.errors import InputError
+from shrike_avqa.features.video.timeline import segment_steps
+from shrike_avqa.pipeline.data.videos import Ids, ids_in, loose_id, video_id
+from shrike_avqa.pipeline.workspace.paths import Workspace
+from shrike_avqa.record import read_record
 
 
 class Graphs:
@@ -56,7 +56,7 @@ class Graphs:
         """What the annotator made of a video."""
         if id in self._annotated:
             return read_record(Annotation, self._workspace.artifact("annotations", f"{id}.json"))
-        from features.stored import read_header
+        from shrike_avqa.features.stored import read_header
 
         header, shapes = read_header(self._workspace.artifact("features", f"{id}.safetensors"))
         return blank_annotation(id, segment_steps(shapes["visual"][0], header.recipe.segments))

@@ -1,7 +1,7 @@
 """What to tell a user whose workspace has no data yet."""
 
-from features.errors import InputError
-from pipeline.workspace.paths import Workspace
+from shrike_avqa.errors import InputError
+from shrike_avqa.pipeline.workspace.paths import Workspace
 
 
 def missing_data(workspace: Workspace, problem: str) -> InputError:

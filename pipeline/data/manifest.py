@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Literal
 
-from features.settings import Record, Sampling
-from features.video.timeline import ClipInfo
-from pipeline.data.records import read_record
-from pipeline.workspace.paths import Workspace
+from shrike_avqa.features.settings import Sampling
+from shrike_avqa.features.video.timeline import ClipInfo
+from shrike_avqa.pipeline.workspace.paths import Workspace
+from shrike_avqa.record import Record, read_record
 
 
 class ClipEntry(ClipInfo):

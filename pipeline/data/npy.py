@@ -9,22 +9,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from features.errors import InputError
-from features.stored import (
+from shrike_avqa.errors import InputError
+from shrike_avqa.features.stored import (
     FeatureHeader,
     VideoFeatures,
     features_to_bytes,
     read_features,
     read_header,
 )
-from features.video.timeline import step_seconds
-from pipeline.data.recipe import IMPORTED, recipe_of
-from pipeline.data.videos import ids_in
-from pipeline.monitor import Monitor
-from pipeline.stages.rejects import report_rejects
-from pipeline.terminal import counted
-from pipeline.work.cache import WorkCache, make_key
-from pipeline.workspace.paths import Workspace
+from shrike_avqa.features.video.timeline import step_seconds
+from shrike_avqa.pipeline.data.recipe import IMPORTED, recipe_of
+from shrike_avqa.pipeline.data.videos import ids_in
+from shrike_avqa.pipeline.monitor import Monitor
+from shrike_avqa.pipeline.stages.rejects import report_rejects
+from shrike_avqa.pipeline.terminal import counted
+from shrike_avqa.pipeline.work.cache import WorkCache, make_key
+from shrike_avqa.pipeline.workspace.paths import Workspace
 
 # Each kind's folder, by the names that the two projects use, and the axes of its arrays.
 KINDS = {

@@ -9,8 +9,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from features.errors import InputError
-from pipeline.data.rows import plain_key, read_rows
+from shrike_avqa.errors import InputError
+from shrike_avqa.pipeline.data.rows import plain_key, read_rows
 
 MAX_QUESTION_LETTERS = 500  # CLIP's own limit, 75 tokens, is checked when it is encoded
 MODALITIES = ("Audio", "Visual", "Audio-Visual")

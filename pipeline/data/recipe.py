@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from features.errors import InputError
-from features.settings import FeatureSettings, Sampling
-from features.stored import Recipe
-from pipeline.work.cache import WorkCache, make_key
+from shrike_avqa.errors import InputError
+from shrike_avqa.features.settings import FeatureSettings, Sampling
+from shrike_avqa.features.stored import Recipe
+from shrike_avqa.pipeline.work.cache import WorkCache, make_key
 
 IMPORTED = "imported"
 

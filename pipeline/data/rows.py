@@ -9,7 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from features.errors import InputError
+from shrike_avqa.errors import InputError
 
 ROW_SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv")
 MAX_FILE_BYTES = 2**30

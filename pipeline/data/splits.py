@@ -3,12 +3,12 @@
 import hashlib
 from pathlib import Path
 
-from features.errors import InputError
-from pipeline.data.guide import missing_data
-from pipeline.data.questions import Question, read_questions
-from pipeline.data.rows import ROW_SUFFIXES
-from pipeline.data.videos import loose_id
-from pipeline.workspace.paths import Workspace
+from shrike_avqa.errors import InputError
+from shrike_avqa.pipeline.data.guide import missing_data
+from shrike_avqa.pipeline.data.questions import Question, read_questions
+from shrike_avqa.pipeline.data.rows import ROW_SUFFIXES
+from shrike_avqa.pipeline.data.videos import loose_id
+from shrike_avqa.pipeline.workspace.paths import Workspace
 
 TEST_SHARE, VAL_SHARE = 0.2, 0.1
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from features.video.timeline import VIDEO_SUFFIXES
+from shrike_avqa.features.video.timeline import VIDEO_SUFFIXES
 
 # Downloaders keep a video's halves and its unfinished join under names with a video's ending.
 _UNFINISHED = re.compile(r"\.(f\d{2,3}|temp|tmp|part)$", re.IGNORECASE)

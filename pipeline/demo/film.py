@@ -6,11 +6,11 @@ import av
 import numpy as np
 from PIL import Image
 
-from annotation.vocabulary import PLACES
-from features.video.timeline import SAMPLE_RATE
-from pipeline.demo.drawings import draw_instrument
-from pipeline.demo.performance import Performance
-from pipeline.demo.timbres import play
+from shrike_avqa.annotation.vocabulary import PLACES
+from shrike_avqa.features.video.timeline import SAMPLE_RATE
+from shrike_avqa.pipeline.demo.drawings import draw_instrument
+from shrike_avqa.pipeline.demo.performance import Performance
+from shrike_avqa.pipeline.demo.timbres import play
 
 WIDTH, HEIGHT, FRAME_RATE = 480, 270, 4
 

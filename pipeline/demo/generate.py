@@ -7,15 +7,15 @@ from itertools import count
 
 import numpy as np
 
-from annotation.schema import annotation_text
-from features.errors import InputError
-from pipeline.data.splits import TEST_SHARE, VAL_SHARE
-from pipeline.demo.film import film
-from pipeline.demo.naming import PREFIX
-from pipeline.demo.performance import compose, true_graphs
-from pipeline.demo.quiz import Asked, quiz
-from pipeline.work.pool import usable_cores
-from pipeline.workspace.paths import Workspace
+from shrike_avqa.annotation.schema import annotation_text
+from shrike_avqa.errors import InputError
+from shrike_avqa.pipeline.data.splits import TEST_SHARE, VAL_SHARE
+from shrike_avqa.pipeline.demo.film import film
+from shrike_avqa.pipeline.demo.naming import PREFIX
+from shrike_avqa.pipeline.demo.performance import compose, true_graphs
+from shrike_avqa.pipeline.demo.quiz import Asked, quiz
+from shrike_avqa.pipeline.work.pool import usable_cores
+from shrike_avqa.pipeline.workspace.paths import Workspace
 
 
 def generate(workspace: Workspace, videos: int, seed: int, advance: Callable[[int], None]) -> None:

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from annotation.schema import Annotation, Segment
-from annotation.vocabulary import PERSON, PLACES, SCENE, Triplet
-from features.video.timeline import segment_steps
+from shrike_avqa.annotation.schema import Annotation, Segment
+from shrike_avqa.annotation.vocabulary import PERSON, PLACES, SCENE, Triplet
+from shrike_avqa.features.video.timeline import segment_steps
 
 BAND = ("piano", "acoustic_guitar", "drum", "xylophone", "trumpet", "banjo")
 SECONDS = (6, 9)  # the shortest and the longest video

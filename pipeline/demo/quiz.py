@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.demo.performance import BAND, Performance
+from shrike_avqa.pipeline.demo.performance import BAND, Performance
 
 NUMBERS = ("zero", "one", "two", "three")
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from features.video.timeline import SAMPLE_RATE
-from pipeline.demo.performance import Performance
+from shrike_avqa.features.video.timeline import SAMPLE_RATE
+from shrike_avqa.pipeline.demo.performance import Performance
 
 
 class Timbre(NamedTuple):

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterable
 from itertools import pairwise
 
-from annotation.quality import Agreement, unnumbered
-from annotation.schema import Annotation, Segment
-from annotation.vocabulary import PERSON, SCENE, class_of
-from features.settings import Record
-from pipeline.terminal import Sheet, clock, counted
+from shrike_avqa.annotation.quality import Agreement, unnumbered
+from shrike_avqa.annotation.schema import Annotation, Segment
+from shrike_avqa.annotation.vocabulary import PERSON, SCENE, class_of
+from shrike_avqa.pipeline.terminal import Sheet, clock, counted
+from shrike_avqa.record import Record
 
 SHOWN = 10
 

@@ -9,22 +9,22 @@ from typing import Literal
 
 from rich.filesize import decimal
 
-from features.errors import InputError, UnreadableVideo
-from features.video.clip import VERSION
-from features.video.probe import probe
-from pipeline.data.graphs import Graphs
-from pipeline.data.guide import missing_data
-from pipeline.data.npy import imported_ids
-from pipeline.data.splits import read_splits
-from pipeline.data.videos import Ids, find_videos
-from pipeline.inspection import weights
-from pipeline.monitor import TerseMonitor
-from pipeline.stages.clip import digest_sources
-from pipeline.terminal import counted
-from pipeline.work.cache import WorkCache
-from pipeline.work.process import process
-from pipeline.work.step import Item, Problem, Step
-from pipeline.workspace.paths import Workspace
+from shrike_avqa.errors import InputError, UnreadableVideo
+from shrike_avqa.features.video.clip import VERSION
+from shrike_avqa.features.video.probe import probe
+from shrike_avqa.pipeline.data.graphs import Graphs
+from shrike_avqa.pipeline.data.guide import missing_data
+from shrike_avqa.pipeline.data.npy import imported_ids
+from shrike_avqa.pipeline.data.splits import read_splits
+from shrike_avqa.pipeline.data.videos import Ids, find_videos
+from shrike_avqa.pipeline.inspection import weights
+from shrike_avqa.pipeline.monitor import TerseMonitor
+from shrike_avqa.pipeline.stages.clip import digest_sources
+from shrike_avqa.pipeline.terminal import counted
+from shrike_avqa.pipeline.work.cache import WorkCache
+from shrike_avqa.pipeline.work.process import process
+from shrike_avqa.pipeline.work.step import Item, Problem, Step
+from shrike_avqa.pipeline.workspace.paths import Workspace
 
 LISTED = 10
 # Upper estimates: a clip's step, an annotation, a ViT-L token in fp16, and the trained models.

@@ -9,15 +9,15 @@ import torch
 from huggingface_hub import get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
 from torchvggish import VGGISH_WEIGHTS
 
-from annotation.backends import registry
-from annotation.backends.installed import check_installed
-from annotation.backends.interface import Resources
-from annotation.backends.weights import model_folder
-from features.device import choose_device, choose_dtype
-from features.encoders.audio import load_vggish
-from features.encoders.checkpoint import WEIGHTS_FILE, hub_repository
-from features.errors import InputError
-from pipeline.settings import Settings
+from shrike_avqa.annotation.backends import registry
+from shrike_avqa.annotation.backends.installed import check_installed
+from shrike_avqa.annotation.backends.interface import Resources
+from shrike_avqa.annotation.backends.weights import model_folder
+from shrike_avqa.device import choose_device, choose_dtype
+from shrike_avqa.errors import InputError
+from shrike_avqa.features.encoders.audio import load_vggish
+from shrike_avqa.features.encoders.checkpoint import WEIGHTS_FILE, hub_repository
+from shrike_avqa.pipeline.settings import Settings
 
 WAIT = 15  # seconds
 

@@ -9,10 +9,9 @@ from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas import State
 from prefect.states import Failed
 
-from features.errors import InputError
-from pipeline.failures import explain
-from pipeline.orchestration.redaction import redacted
-from pipeline.work.step import Outcome
+from shrike_avqa.errors import InputError, cause_of
+from shrike_avqa.pipeline.orchestration.redaction import redacted
+from shrike_avqa.pipeline.work.step import Outcome
 
 RETRIES = 2
 REFUSED = "Refused"  # the failed state of work that cannot succeed until the user acts
@@ -23,7 +22,7 @@ Ending = list[Outcome] | State[Any] | None
 
 def failed_state(error: Exception) -> State[Any]:
     """The error as Prefect should store it. Raised, it would be logged whole, with any secret."""
-    if (cause := explain(error)) is not None:
+    if (cause := cause_of(error)) is not None:
         return Failed(name=REFUSED, message=redacted(cause))
     return Failed(message=redacted("".join(traceback.format_exception(error))))
 

@@ -16,12 +16,18 @@ from uuid import uuid4
 
 from distributed import Future, KilledWorker, wait
 
-from features.errors import InputError
-from pipeline.orchestration.batch_task import RETRIES, attempt, batch_task, outcomes_of
-from pipeline.orchestration.crew import CONNECT_SECONDS, POLL_SECONDS, Crew, Place, hired_crew
-from pipeline.orchestration.seats import work_in_seat
-from pipeline.work.process import BATCHES_A_WORKER
-from pipeline.work.step import Item, Job, Outcome
+from shrike_avqa.errors import InputError
+from shrike_avqa.pipeline.orchestration.batch_task import RETRIES, attempt, batch_task, outcomes_of
+from shrike_avqa.pipeline.orchestration.crew import (
+    CONNECT_SECONDS,
+    POLL_SECONDS,
+    Crew,
+    Place,
+    hired_crew,
+)
+from shrike_avqa.pipeline.orchestration.seats import work_in_seat
+from shrike_avqa.pipeline.work.process import BATCHES_A_WORKER
+from shrike_avqa.pipeline.work.step import Item, Job, Outcome
 
 
 def share_over_cluster(

@@ -13,11 +13,11 @@ from uuid import uuid4
 from distributed import Client
 from prefect_dask.client import PrefectDaskClient
 
-from features.errors import InputError
-from pipeline.orchestration.seating import cores_for, deal_seats
-from pipeline.orchestration.seats import Lease, Offer, Seat, make_offer, vacate
-from pipeline.terminal import counted
-from pipeline.work.step import Job
+from shrike_avqa.errors import InputError
+from shrike_avqa.pipeline.orchestration.seating import cores_for, deal_seats
+from shrike_avqa.pipeline.orchestration.seats import Lease, Offer, Seat, make_offer, vacate
+from shrike_avqa.pipeline.terminal import counted
+from shrike_avqa.pipeline.work.step import Job
 
 CONNECT_SECONDS = 15
 POLL_SECONDS = 1.0

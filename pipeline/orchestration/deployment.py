@@ -19,15 +19,15 @@ from prefect.settings import get_current_settings, temporary_settings
 from prefect.states import Failed
 from prefect.types.entrypoint import EntrypointType
 
-from features.errors import InputError
-from pipeline.orchestration.batch_task import failed_state
-from pipeline.orchestration.dvc_process import claimed_log, run_dvc
-from pipeline.orchestration.redaction import redacted
-from pipeline.orchestration.server import server_answers
-from pipeline.orchestration.stage_flow import PARENT_VARIABLE
-from pipeline.settings import read_yaml
-from pipeline.workspace.create import write_params
-from pipeline.workspace.paths import Workspace
+from shrike_avqa.errors import InputError
+from shrike_avqa.pipeline.orchestration.batch_task import failed_state
+from shrike_avqa.pipeline.orchestration.dvc_process import claimed_log, run_dvc
+from shrike_avqa.pipeline.orchestration.redaction import redacted
+from shrike_avqa.pipeline.orchestration.server import server_answers
+from shrike_avqa.pipeline.orchestration.stage_flow import PARENT_VARIABLE
+from shrike_avqa.pipeline.settings import read_yaml
+from shrike_avqa.pipeline.workspace.create import write_params
+from shrike_avqa.pipeline.workspace.paths import Workspace
 
 STAND_IN = {"name": "shrike", "email": "shrike@localhost"}  # for a user with no git identity
 

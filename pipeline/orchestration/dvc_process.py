@@ -14,8 +14,8 @@ from typing import BinaryIO
 
 import psutil
 
-from pipeline.orchestration.server import server_answers
-from pipeline.quiet import QUIET
+from shrike_avqa.pipeline.orchestration.server import server_answers
+from shrike_avqa.pipeline.quiet import QUIET
 
 POLL_SECONDS = 0.2
 GRACE_SECONDS = 15  # Prefect kills the flow 30 s after it has asked it to stop.

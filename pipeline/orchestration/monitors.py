@@ -20,13 +20,13 @@ from prefect.artifacts import (
 from prefect.futures import PrefectFuture, as_completed
 from prefect.task_runners import ThreadPoolTaskRunner
 
-from features.errors import InputError
-from pipeline.monitor import Advance, Monitor
-from pipeline.orchestration.batch_task import batch_task, outcomes_of
-from pipeline.orchestration.redaction import redacted
-from pipeline.terminal import Sheet
-from pipeline.work.pool import WorkerPool
-from pipeline.work.step import Item, Job, Outcome
+from shrike_avqa.errors import InputError
+from shrike_avqa.pipeline.monitor import Advance, Monitor
+from shrike_avqa.pipeline.orchestration.batch_task import batch_task, outcomes_of
+from shrike_avqa.pipeline.orchestration.redaction import redacted
+from shrike_avqa.pipeline.terminal import Sheet
+from shrike_avqa.pipeline.work.pool import WorkerPool
+from shrike_avqa.pipeline.work.step import Item, Job, Outcome
 
 UPDATE_EVERY = 5.0  # seconds between updates of a progress artifact
 
@@ -49,7 +49,7 @@ class ClusterMonitor(Monitor):
                 "with `pip install '.[dask]'` in the checkout, or set run.cluster to null."
             )
         else:
-            from pipeline.orchestration.cluster import share_over_cluster
+            from shrike_avqa.pipeline.orchestration.cluster import share_over_cluster
 
             share_over_cluster(job, batches, finish, self.say, self.records_tasks)
 

@@ -3,7 +3,7 @@
 import os
 import re
 
-from pipeline.terminal import printable
+from shrike_avqa.pipeline.terminal import printable
 
 _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|AUTH_STRING)$")
 _LOGIN = re.compile(r"(?<=://)[^/\s]+@")

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 
-from pipeline.orchestration.seats import Offer, Seat
+from shrike_avqa.pipeline.orchestration.seats import Offer, Seat
 
 
 def deal_seats(offers: Mapping[str, Offer], taken: Mapping[Seat, str]) -> dict[Seat, str]:

@@ -17,9 +17,15 @@ from typing import NamedTuple
 
 from distributed import Worker, get_worker
 
-from features.errors import InputError
-from pipeline.work.pool import WorkerPool, gpus_for, usable_cores, worker_count, worker_environment
-from pipeline.work.step import Item, Job, Outcome, Step
+from shrike_avqa.errors import InputError
+from shrike_avqa.pipeline.work.pool import (
+    WorkerPool,
+    gpus_for,
+    usable_cores,
+    worker_count,
+    worker_environment,
+)
+from shrike_avqa.pipeline.work.step import Item, Job, Outcome, Step
 
 WATCH_SECONDS = 0.5
 

@@ -12,11 +12,11 @@ from prefect.client.schemas import FlowRun, State
 from prefect.exceptions import Abort, Pause
 from prefect.flow_engine import run_flow
 
-from pipeline.monitor import Monitor
-from pipeline.orchestration.batch_task import failed_state
-from pipeline.orchestration.monitors import ClusterMonitor, FlowMonitor
-from pipeline.orchestration.redaction import redacted
-from pipeline.orchestration.server import expendable_server, server_answers
+from shrike_avqa.pipeline.monitor import Monitor
+from shrike_avqa.pipeline.orchestration.batch_task import failed_state
+from shrike_avqa.pipeline.orchestration.monitors import ClusterMonitor, FlowMonitor
+from shrike_avqa.pipeline.orchestration.redaction import redacted
+from shrike_avqa.pipeline.orchestration.server import expendable_server, server_answers
 
 PARENT_VARIABLE = "SHRIKE_PARENT_RUN"  # the id of the flow run that started dvc
 

@@ -5,15 +5,15 @@ from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from pipeline.data.graphs import Graphs
-from pipeline.data.splits import seeded_order
-from pipeline.inspection.graphs import statistics
-from pipeline.report.catalogue import STATUSES, Catalogue, Listed
-from pipeline.report.library import Library
-from pipeline.report.media import moments, poster
-from pipeline.report.pages import write_data, write_page
-from pipeline.terminal import Sheet
-from pipeline.work.pool import usable_cores
+from shrike_avqa.pipeline.data.graphs import Graphs
+from shrike_avqa.pipeline.data.splits import seeded_order
+from shrike_avqa.pipeline.inspection.graphs import statistics
+from shrike_avqa.pipeline.report.catalogue import STATUSES, Catalogue, Listed
+from shrike_avqa.pipeline.report.library import Library
+from shrike_avqa.pipeline.report.media import moments, poster
+from shrike_avqa.pipeline.report.pages import write_data, write_page
+from shrike_avqa.pipeline.terminal import Sheet
+from shrike_avqa.pipeline.work.pool import usable_cores
 
 PICTURED = 120  # videos with frames and sound, at about 0.6 MB each
 DOUBTFUL = 40  # of them are the videos with most amiss

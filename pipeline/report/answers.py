@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from features.video.timeline import segment_steps
-from pipeline.answering.explanation import Explanation
-from pipeline.report.marked import Marked
-from pipeline.report.media import Footage, Moment, moments
-from pipeline.report.pages import write_page
-from pipeline.report.windows import HEIGHT, WIDTH, Lane, draw_lane
-from pipeline.terminal import clock
+from shrike_avqa.features.video.timeline import segment_steps
+from shrike_avqa.pipeline.answering.explanation import Explanation
+from shrike_avqa.pipeline.report.marked import Marked
+from shrike_avqa.pipeline.report.media import Footage, Moment, moments
+from shrike_avqa.pipeline.report.pages import write_page
+from shrike_avqa.pipeline.report.windows import HEIGHT, WIDTH, Lane, draw_lane
+from shrike_avqa.pipeline.terminal import clock
 
 
 @dataclass(frozen=True)

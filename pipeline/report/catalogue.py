@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from annotation.parser import Dropped
-from annotation.schema import Annotation, Segment
-from annotation.vocabulary import PERSON, SCENE, class_of
-from pipeline.data.graphs import Graphs
-from pipeline.inspection.graphs import suspect
-from pipeline.report.library import Library
-from pipeline.report.pages import write_data
-from pipeline.terminal import clock
+from shrike_avqa.annotation.parser import Dropped
+from shrike_avqa.annotation.schema import Annotation, Segment
+from shrike_avqa.annotation.vocabulary import PERSON, SCENE, class_of
+from shrike_avqa.pipeline.data.graphs import Graphs
+from shrike_avqa.pipeline.inspection.graphs import suspect
+from shrike_avqa.pipeline.report.library import Library
+from shrike_avqa.pipeline.report.pages import write_data
+from shrike_avqa.pipeline.terminal import clock
 
 VIDEOS_A_FILE = 100  # One file would be slow to open, and one a video slow for DVC to store.
 

@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
-from pipeline.answering.explanation import explain
-from pipeline.monitor import Monitor
-from pipeline.report.answers import Case, Reel, blank_reel, filmed_reel
-from pipeline.report.library import Library
-from pipeline.report.marked import Marked
-from pipeline.training.feature_set import Recording
-from pipeline.training.networks import TrainedModel
-from pipeline.training.samples import Material, locate
-from pipeline.workspace.paths import Workspace
+from shrike_avqa.pipeline.answering.explanation import explain
+from shrike_avqa.pipeline.monitor import Monitor
+from shrike_avqa.pipeline.report.answers import Case, Reel, blank_reel, filmed_reel
+from shrike_avqa.pipeline.report.library import Library
+from shrike_avqa.pipeline.report.marked import Marked
+from shrike_avqa.pipeline.training.feature_set import Recording
+from shrike_avqa.pipeline.training.networks import TrainedModel
+from shrike_avqa.pipeline.training.samples import Material, locate
+from shrike_avqa.pipeline.workspace.paths import Workspace
 
 
 def explain_examples(

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from pipeline.answering.explanation import Explanation
-from pipeline.answering.video import EncodedVideo
-from pipeline.report.answers import Case, filmed_reel, write_cases
-from pipeline.report.media import Footage
-from pipeline.training.cards import AnswerModelCard
+from shrike_avqa.pipeline.answering.explanation import Explanation
+from shrike_avqa.pipeline.answering.video import EncodedVideo
+from shrike_avqa.pipeline.report.answers import Case, filmed_reel, write_cases
+from shrike_avqa.pipeline.report.media import Footage
+from shrike_avqa.pipeline.training.cards import AnswerModelCard
 
 
 class Account(NamedTuple):

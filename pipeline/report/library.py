@@ -2,10 +2,10 @@
 
 import json
 
-from pipeline.data.manifest import ClipEntry, Rejected, clip_path, read_manifest
-from pipeline.data.videos import ids_in
-from pipeline.report.media import Footage
-from pipeline.workspace.paths import Workspace
+from shrike_avqa.pipeline.data.manifest import ClipEntry, Rejected, clip_path, read_manifest
+from shrike_avqa.pipeline.data.videos import ids_in
+from shrike_avqa.pipeline.report.media import Footage
+from shrike_avqa.pipeline.workspace.paths import Workspace
 
 
 class Library:

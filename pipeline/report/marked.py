@@ -6,12 +6,12 @@ from itertools import chain, islice, zip_longest
 from random import Random
 from typing import NamedTuple
 
-from pipeline.data.encoded import read_split
-from pipeline.data.questions import Question, answer_key
-from pipeline.scoring.accuracy import marks
-from pipeline.scoring.evaluation import Details
-from pipeline.scoring.predictions import read_predictions
-from pipeline.workspace.paths import Workspace
+from shrike_avqa.pipeline.data.encoded import read_split
+from shrike_avqa.pipeline.data.questions import Question, answer_key
+from shrike_avqa.pipeline.scoring.accuracy import marks
+from shrike_avqa.pipeline.scoring.evaluation import Details
+from shrike_avqa.pipeline.scoring.predictions import read_predictions
+from shrike_avqa.pipeline.workspace.paths import Workspace
 
 
 class Marked(NamedTuple):

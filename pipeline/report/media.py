@@ -10,8 +10,8 @@ import soundfile
 from numpy.typing import NDArray
 from PIL import Image
 
-from features.video.stored import FULL_SCALE, read_clip
-from features.video.timeline import SAMPLE_RATE, ClipInfo
+from shrike_avqa.features.video.stored import FULL_SCALE, read_clip
+from shrike_avqa.features.video.timeline import SAMPLE_RATE, ClipInfo
 
 FRAME_PIXELS, POSTER_PIXELS = 448, 160  # along the longer side
 JPEG_QUALITY = 72

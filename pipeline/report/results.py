@@ -3,18 +3,18 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from pipeline.data.records import read_record
-from pipeline.report.curves import draw_curves
-from pipeline.report.marked import Confusion, Marked, confusions
-from pipeline.report.pages import write_page
-from pipeline.scoring.accuracy import OVERALL
-from pipeline.scoring.evaluation import Details, SplitDetails
-from pipeline.scoring.paper import TABLE_1, differences_from_paper, is_music_avqa_test
-from pipeline.settings import Settings
-from pipeline.stages.run import STAGES, Timing
-from pipeline.terminal import Sheet
-from pipeline.training.cards import AnswerModelCard
-from pipeline.workspace.paths import Workspace
+from shrike_avqa.pipeline.report.curves import draw_curves
+from shrike_avqa.pipeline.report.marked import Confusion, Marked, confusions
+from shrike_avqa.pipeline.report.pages import write_page
+from shrike_avqa.pipeline.scoring.accuracy import OVERALL
+from shrike_avqa.pipeline.scoring.evaluation import Details, SplitDetails
+from shrike_avqa.pipeline.scoring.paper import TABLE_1, differences_from_paper, is_music_avqa_test
+from shrike_avqa.pipeline.settings import Settings
+from shrike_avqa.pipeline.stages.run import STAGES, Timing
+from shrike_avqa.pipeline.terminal import Sheet
+from shrike_avqa.pipeline.training.cards import AnswerModelCard
+from shrike_avqa.pipeline.workspace.paths import Workspace
+from shrike_avqa.record import read_record
 
 CONFUSIONS = 8
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
-from pipeline.data.questions import MODALITIES, Question, answer_key
+from shrike_avqa.pipeline.data.questions import MODALITIES, Question, answer_key
 
 OVERALL = "All"
 Z = 1.959964  # 95% of a normal distribution lies within this many standard errors

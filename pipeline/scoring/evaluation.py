@@ -2,11 +2,11 @@
 
 from typing import Literal
 
-from features.settings import Record
-from pipeline.monitor import Monitor
-from pipeline.scoring.accuracy import Tally
-from pipeline.scoring.sheets import accuracy_sheet
-from pipeline.terminal import Sheet, counted
+from shrike_avqa.pipeline.monitor import Monitor
+from shrike_avqa.pipeline.scoring.accuracy import Tally
+from shrike_avqa.pipeline.scoring.sheets import accuracy_sheet
+from shrike_avqa.pipeline.terminal import Sheet, counted
+from shrike_avqa.record import Record
 
 DETAILS_FILE = "details.json"
 

@@ -4,9 +4,9 @@ import json
 from collections.abc import Mapping
 from operator import attrgetter
 
-from annotation.backends.registry import describe
-from pipeline.scoring.accuracy import OVERALL, Tally
-from pipeline.settings import Settings
+from shrike_avqa.annotation.backends.registry import describe
+from shrike_avqa.pipeline.scoring.accuracy import OVERALL, Tally
+from shrike_avqa.pipeline.settings import Settings
 
 # SHRIKE's row of Table 1, in percent, on MUSIC-AVQA's test split.
 TABLE_1 = {

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from features.errors import InputError
-from pipeline.data.questions import cell_text
-from pipeline.data.rows import read_rows
+from shrike_avqa.errors import InputError
+from shrike_avqa.pipeline.data.questions import cell_text
+from shrike_avqa.pipeline.data.rows import read_rows
 
 
 def read_predictions(path: Path, questions: int) -> list[str | None]:

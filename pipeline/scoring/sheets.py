@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from pipeline.scoring.accuracy import OVERALL, Tally
-from pipeline.terminal import Sheet
+from shrike_avqa.pipeline.scoring.accuracy import OVERALL, Tally
+from shrike_avqa.pipeline.terminal import Sheet
 
 
 def accuracy_sheet(

@@ -8,20 +8,20 @@ from typing import Literal
 
 from pydantic import TypeAdapter
 
-from annotation.backends import registry
-from annotation.backends.interface import Annotator, Failure, Moment, Reply, Resources
-from annotation.backends.server_process import serving
-from annotation.schema import Annotation, RawReply, annotation_text, read_segment
-from annotation.settings import AnnotateSettings
-from features.prefetch import prefetch
-from features.video.stored import read_clip
-from pipeline.data.manifest import Manifest, clip_sources, read_manifest
-from pipeline.monitor import Monitor
-from pipeline.stages.rejects import report_rejects
-from pipeline.terminal import counted
-from pipeline.work.process import process
-from pipeline.work.step import Item, Problem, Step
-from pipeline.workspace.paths import Workspace
+from shrike_avqa.annotation.backends import registry
+from shrike_avqa.annotation.backends.interface import Annotator, Failure, Moment, Reply, Resources
+from shrike_avqa.annotation.backends.server_process import serving
+from shrike_avqa.annotation.schema import Annotation, RawReply, annotation_text, read_segment
+from shrike_avqa.annotation.settings import AnnotateSettings
+from shrike_avqa.features.prefetch import prefetch
+from shrike_avqa.features.video.stored import read_clip
+from shrike_avqa.pipeline.data.manifest import Manifest, clip_sources, read_manifest
+from shrike_avqa.pipeline.monitor import Monitor
+from shrike_avqa.pipeline.stages.rejects import report_rejects
+from shrike_avqa.pipeline.terminal import counted
+from shrike_avqa.pipeline.work.process import process
+from shrike_avqa.pipeline.work.step import Item, Problem, Step
+from shrike_avqa.pipeline.workspace.paths import Workspace
 
 REPLIES = TypeAdapter(list[RawReply])
 DECODING_THREADS = 2

@@ -5,28 +5,28 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from annotation.backends import registry
-from annotation.backends.interface import Answerer, Moment
-from features.prefetch import prefetch
-from features.video.stored import read_clip
-from pipeline.data.encoded import read_index, read_split
-from pipeline.data.manifest import clip_path, read_manifest
-from pipeline.data.questions import answer_list
-from pipeline.data.videos import Ids
-from pipeline.monitor import Monitor
-from pipeline.scoring.accuracy import marks, summary, tallies
-from pipeline.stages.annotate import (
+from shrike_avqa.annotation.backends import registry
+from shrike_avqa.annotation.backends.interface import Answerer, Moment
+from shrike_avqa.features.prefetch import prefetch
+from shrike_avqa.features.video.stored import read_clip
+from shrike_avqa.pipeline.data.encoded import read_index, read_split
+from shrike_avqa.pipeline.data.manifest import clip_path, read_manifest
+from shrike_avqa.pipeline.data.questions import answer_list
+from shrike_avqa.pipeline.data.videos import Ids
+from shrike_avqa.pipeline.monitor import Monitor
+from shrike_avqa.pipeline.scoring.accuracy import marks, summary, tallies
+from shrike_avqa.pipeline.stages.annotate import (
     DECODING_THREADS,
     REPLIES,
     AnnotateStep,
     pack_replies,
     read_moments,
 )
-from pipeline.stages.rejects import report_rejects
-from pipeline.work.cache import make_key
-from pipeline.work.process import process
-from pipeline.work.step import Item, Problem
-from pipeline.workspace.paths import Workspace
+from shrike_avqa.pipeline.stages.rejects import report_rejects
+from shrike_avqa.pipeline.work.cache import make_key
+from shrike_avqa.pipeline.work.process import process
+from shrike_avqa.pipeline.work.step import Item, Problem
+from shrike_avqa.pipeline.workspace.paths import Workspace
 
 
 class AnswerStep(AnnotateStep):

@@ -6,23 +6,23 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Literal
 
-from features.errors import UnreadableVideo
-from features.settings import Sampling
-from features.video.clip import VERSION, make_clip
-from features.video.source import MAX_BYTES
-from features.video.timeline import ClipInfo
-from pipeline.data.guide import missing_data
-from pipeline.data.manifest import ClipEntry, Manifest, Rejected, clip_path
-from pipeline.data.records import write_record
-from pipeline.data.videos import find_videos
-from pipeline.monitor import Monitor
-from pipeline.stages.rejects import report_rejects
-from pipeline.work.cache import WorkCache
-from pipeline.work.pool import usable_cores
-from pipeline.work.process import process
-from pipeline.work.step import Item, Problem, Step
-from pipeline.workspace.paths import Workspace
-from pipeline.workspace.watch import watch_linked_folders
+from shrike_avqa.errors import UnreadableVideo
+from shrike_avqa.features.settings import Sampling
+from shrike_avqa.features.video.clip import VERSION, make_clip
+from shrike_avqa.features.video.source import MAX_BYTES
+from shrike_avqa.features.video.timeline import ClipInfo
+from shrike_avqa.pipeline.data.guide import missing_data
+from shrike_avqa.pipeline.data.manifest import ClipEntry, Manifest, Rejected, clip_path
+from shrike_avqa.pipeline.data.videos import find_videos
+from shrike_avqa.pipeline.monitor import Monitor
+from shrike_avqa.pipeline.stages.rejects import report_rejects
+from shrike_avqa.pipeline.work.cache import WorkCache
+from shrike_avqa.pipeline.work.pool import usable_cores
+from shrike_avqa.pipeline.work.process import process
+from shrike_avqa.pipeline.work.step import Item, Problem, Step
+from shrike_avqa.pipeline.workspace.paths import Workspace
+from shrike_avqa.pipeline.workspace.watch import watch_linked_folders
+from shrike_avqa.record import write_record
 
 
 class ClipStep(Step):

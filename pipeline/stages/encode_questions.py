@@ -1,13 +1,13 @@
 """Stage `encode_questions`: check the splits, and encode each distinct text once."""
 
-from features.errors import InputError
-from pipeline.data.encoded import FEATURES_FILE, INDEX_FILE, QuestionIndex
-from pipeline.data.questions import write_questions
-from pipeline.data.recipe import text_encoder_name
-from pipeline.data.records import write_record
-from pipeline.data.splits import read_splits
-from pipeline.monitor import Monitor
-from pipeline.workspace.paths import Workspace
+from shrike_avqa.errors import InputError
+from shrike_avqa.pipeline.data.encoded import FEATURES_FILE, INDEX_FILE, QuestionIndex
+from shrike_avqa.pipeline.data.questions import write_questions
+from shrike_avqa.pipeline.data.recipe import text_encoder_name
+from shrike_avqa.pipeline.data.splits import read_splits
+from shrike_avqa.pipeline.monitor import Monitor
+from shrike_avqa.pipeline.workspace.paths import Workspace
+from shrike_avqa.record import write_record
 
 
 def run(workspace: Workspace, monitor: Monitor) -> None:
@@ -17,9 +17,9 @@ def run(workspace: Workspace, monitor: Monitor) -> None:
     # Only now, so that a mistake in a file is told at once.
     from safetensors.torch import save_file
 
-    from features.device import choose_device
-    from features.encoders.checkpoint import load_clip
-    from features.encoders.text import TextEncoder, TooLong
+    from shrike_avqa.device import choose_device
+    from shrike_avqa.features.encoders.checkpoint import load_clip
+    from shrike_avqa.features.encoders.text import TextEncoder, TooLong
 
     origins = {q.question: q.origin for split in splits.values() for q in reversed(split)}
     texts = sorted(origins, key=lambda text: (len(text), text))  # Like lengths pad little.

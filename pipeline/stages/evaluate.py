@@ -4,18 +4,18 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from models.inference import predict
-from pipeline.data.encoded import read_split
-from pipeline.data.questions import Question
-from pipeline.data.records import write_record
-from pipeline.data.videos import loose_id
-from pipeline.demo.naming import is_generated
-from pipeline.monitor import Monitor
-from pipeline.scoring.accuracy import OVERALL, marks, question_only, summary, tallies
-from pipeline.scoring.evaluation import DETAILS_FILE, Details, SplitDetails
-from pipeline.training.networks import TrainedModel, load_model
-from pipeline.training.samples import Material, locate
-from pipeline.workspace.paths import Workspace
+from shrike_avqa.models.inference import predict
+from shrike_avqa.pipeline.data.encoded import read_split
+from shrike_avqa.pipeline.data.questions import Question
+from shrike_avqa.pipeline.data.videos import loose_id
+from shrike_avqa.pipeline.demo.naming import is_generated
+from shrike_avqa.pipeline.monitor import Monitor
+from shrike_avqa.pipeline.scoring.accuracy import OVERALL, marks, question_only, summary, tallies
+from shrike_avqa.pipeline.scoring.evaluation import DETAILS_FILE, Details, SplitDetails
+from shrike_avqa.pipeline.training.networks import TrainedModel, load_model
+from shrike_avqa.pipeline.training.samples import Material, locate
+from shrike_avqa.pipeline.workspace.paths import Workspace
+from shrike_avqa.record import write_record
 
 
 def run(workspace: Workspace, monitor: Monitor) -> None:

@@ -5,18 +5,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from features.settings import FeatureSettings
-from features.stored import FeatureHeader, Recipe, features_to_bytes
-from pipeline.data.manifest import clip_sources, read_manifest
-from pipeline.data.npy import import_features
-from pipeline.data.recipe import recipe_of
-from pipeline.monitor import Monitor
-from pipeline.work.process import process
-from pipeline.work.step import Item, Step
-from pipeline.workspace.paths import Workspace
+from shrike_avqa.features.settings import FeatureSettings
+from shrike_avqa.features.stored import FeatureHeader, Recipe, features_to_bytes
+from shrike_avqa.pipeline.data.manifest import clip_sources, read_manifest
+from shrike_avqa.pipeline.data.npy import import_features
+from shrike_avqa.pipeline.data.recipe import recipe_of
+from shrike_avqa.pipeline.monitor import Monitor
+from shrike_avqa.pipeline.work.process import process
+from shrike_avqa.pipeline.work.step import Item, Step
+from shrike_avqa.pipeline.workspace.paths import Workspace
 
 if TYPE_CHECKING:
-    from features.extractor import Extractor
+    from shrike_avqa.features.extractor import Extractor
 
 VERSION = 1  # Raise it when a change to the encoders changes the features.
 
@@ -34,8 +34,8 @@ class ExtractStep(Step):
 
     @cached_property
     def extractor(self) -> "Extractor":
-        from features.device import choose_device
-        from features.extractor import Extractor
+        from shrike_avqa.device import choose_device
+        from shrike_avqa.features.extractor import Extractor
 
         batch = None if self.run.frame_batch == "auto" else self.run.frame_batch
         return Extractor(self.settings, choose_device(self.run.device), batch)

@@ -5,19 +5,19 @@ from collections.abc import Sequence
 
 import torch
 
-from features.errors import InputError
-from models.events import EventLocaliser
-from models.tables import held_triplets, hold_if_it_fits
-from models.training.event_task import Events, EventTask
-from pipeline.data.ave import Event, read_ave
-from pipeline.data.recipe import recipe_of
-from pipeline.monitor import Monitor
-from pipeline.scoring.accuracy import Tally
-from pipeline.training.feature_set import FeatureSet, Recording
-from pipeline.training.fitting import fit_resumably
-from pipeline.training.graph_training import train_decoder
-from pipeline.training.networks import choose_runtime
-from pipeline.workspace.paths import Workspace
+from shrike_avqa.errors import InputError
+from shrike_avqa.models.events import EventLocaliser
+from shrike_avqa.models.tables import held_triplets, hold_if_it_fits
+from shrike_avqa.models.training.event_task import Events, EventTask
+from shrike_avqa.pipeline.data.ave import Event, read_ave
+from shrike_avqa.pipeline.data.recipe import recipe_of
+from shrike_avqa.pipeline.monitor import Monitor
+from shrike_avqa.pipeline.scoring.accuracy import Tally
+from shrike_avqa.pipeline.training.feature_set import FeatureSet, Recording
+from shrike_avqa.pipeline.training.fitting import fit_resumably
+from shrike_avqa.pipeline.training.graph_training import train_decoder
+from shrike_avqa.pipeline.training.networks import choose_runtime
+from shrike_avqa.pipeline.workspace.paths import Workspace
 
 AVE_SECONDS = 10
 

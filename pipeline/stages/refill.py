@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator
 
-from annotation.backends.interface import Reply
-from annotation.schema import Annotation
-from features.stored import read_header
-from pipeline.data.manifest import clip_path, read_manifest
-from pipeline.data.recipe import IMPORTED
-from pipeline.data.records import read_record
-from pipeline.stages.annotate import AnnotateStep, pack_replies
-from pipeline.stages.clip import ClipStep, pack_clip
-from pipeline.stages.extract import ExtractStep
-from pipeline.work.cache import WorkCache
-from pipeline.workspace.paths import Workspace
+from shrike_avqa.annotation.backends.interface import Reply
+from shrike_avqa.annotation.schema import Annotation
+from shrike_avqa.features.stored import read_header
+from shrike_avqa.pipeline.data.manifest import clip_path, read_manifest
+from shrike_avqa.pipeline.data.recipe import IMPORTED
+from shrike_avqa.pipeline.stages.annotate import AnnotateStep, pack_replies
+from shrike_avqa.pipeline.stages.clip import ClipStep, pack_clip
+from shrike_avqa.pipeline.stages.extract import ExtractStep
+from shrike_avqa.pipeline.work.cache import WorkCache
+from shrike_avqa.pipeline.workspace.paths import Workspace
+from shrike_avqa.record import read_record
 
 Entries = Iterator[tuple[str, bytes]]
 

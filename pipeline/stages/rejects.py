@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from features.errors import InputError
-from pipeline.monitor import Monitor
-from pipeline.terminal import Sheet
+from shrike_avqa.errors import InputError
+from shrike_avqa.pipeline.monitor import Monitor
+from shrike_avqa.pipeline.terminal import Sheet
 
 LISTED = 40
 

@@ -1,17 +1,17 @@
 """Stage `report`: the pages that people look at."""
 
-from pipeline.data.graphs import Graphs
-from pipeline.data.records import read_record
-from pipeline.monitor import Monitor
-from pipeline.report.annotations import write_annotations
-from pipeline.report.answers import write_cases
-from pipeline.report.examples import explain_examples
-from pipeline.report.library import Library
-from pipeline.report.marked import draw_examples, read_marked
-from pipeline.report.results import write_results
-from pipeline.scoring.evaluation import DETAILS_FILE, Details
-from pipeline.training.networks import load_model
-from pipeline.workspace.paths import Workspace
+from shrike_avqa.pipeline.data.graphs import Graphs
+from shrike_avqa.pipeline.monitor import Monitor
+from shrike_avqa.pipeline.report.annotations import write_annotations
+from shrike_avqa.pipeline.report.answers import write_cases
+from shrike_avqa.pipeline.report.examples import explain_examples
+from shrike_avqa.pipeline.report.library import Library
+from shrike_avqa.pipeline.report.marked import draw_examples, read_marked
+from shrike_avqa.pipeline.report.results import write_results
+from shrike_avqa.pipeline.scoring.evaluation import DETAILS_FILE, Details
+from shrike_avqa.pipeline.training.networks import load_model
+from shrike_avqa.pipeline.workspace.paths import Workspace
+from shrike_avqa.record import read_record
 
 EXAMPLES = 18  # a right and a wrong answer for each of MUSIC-AVQA's nine types
 

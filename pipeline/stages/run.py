@@ -6,13 +6,12 @@ import shutil
 import time
 from collections.abc import Callable
 
-from features.errors import InputError
-from features.settings import Record
-from pipeline.data.records import write_record
-from pipeline.locks import exclusively
-from pipeline.monitor import Monitor
-from pipeline.terminal import status
-from pipeline.workspace.paths import Workspace
+from shrike_avqa.errors import InputError
+from shrike_avqa.pipeline.locks import exclusively
+from shrike_avqa.pipeline.monitor import Monitor
+from shrike_avqa.pipeline.terminal import status
+from shrike_avqa.pipeline.workspace.paths import Workspace
+from shrike_avqa.record import Record, write_record
 
 # Each stage, in order, and the folders under artifacts/ that it writes.
 STAGES = {
@@ -48,7 +47,7 @@ def run_stage(name: str, workspace: Workspace) -> None:
     # Killing dvc leaves its stage running, beside the one that the next `dvc repro` starts.
     with exclusively(workspace.private / "lock", "another stage in this workspace", status.print):
         if os.environ.get("PREFECT_API_URL"):
-            from pipeline.orchestration.stage_flow import run_as_flow
+            from shrike_avqa.pipeline.orchestration.stage_flow import run_as_flow
 
             run_as_flow(name, lambda monitor: _run(name, workspace, monitor))
         else:
@@ -65,7 +64,7 @@ def _run(name: str, workspace: Workspace, monitor: Monitor) -> None:
             elif path.name != ".gitignore":  # It is DVC's, for the outputs inside the folder.
                 path.unlink()
     stage: Callable[[Workspace, Monitor], None]
-    stage = importlib.import_module(f"pipeline.stages.{name}").run
+    stage = importlib.import_module(f"shrike_avqa.pipeline.stages.{name}").run
     stage(workspace, monitor)
     if monitor.finished:  # A run that only copied from the cache says nothing about speed.
         timing = Timing(seconds=time.monotonic() - start, finished=monitor.finished)

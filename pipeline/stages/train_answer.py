@@ -5,16 +5,15 @@ import shutil
 import torch
 from safetensors.torch import save_file
 
-from features.errors import InputError
-from features.stored import Recipe
-from models.answerer import Answerer
-from models.training.answer_task import AnswerTask
-from pipeline.data.encoded import read_split
-from pipeline.data.questions import answer_list
-from pipeline.data.recipe import recipe_of, text_encoder_name, with_whole_paths
-from pipeline.data.records import read_record, write_record
-from pipeline.monitor import Monitor
-from pipeline.training.cards import (
+from shrike_avqa.errors import InputError
+from shrike_avqa.features.stored import Recipe
+from shrike_avqa.models.answerer import Answerer
+from shrike_avqa.models.training.answer_task import AnswerTask
+from shrike_avqa.pipeline.data.encoded import read_split
+from shrike_avqa.pipeline.data.questions import answer_list
+from shrike_avqa.pipeline.data.recipe import recipe_of, text_encoder_name, with_whole_paths
+from shrike_avqa.pipeline.monitor import Monitor
+from shrike_avqa.pipeline.training.cards import (
     ANSWERER_FILE,
     CARD_FILE,
     DECODER_FILE,
@@ -22,11 +21,12 @@ from pipeline.training.cards import (
     DecoderCard,
     GraphModelCard,
 )
-from pipeline.training.fitting import fit_resumably
-from pipeline.training.networks import choose_runtime, load_decoder
-from pipeline.training.samples import Material, locate
-from pipeline.work.cache import WorkCache
-from pipeline.workspace.paths import Workspace
+from shrike_avqa.pipeline.training.fitting import fit_resumably
+from shrike_avqa.pipeline.training.networks import choose_runtime, load_decoder
+from shrike_avqa.pipeline.training.samples import Material, locate
+from shrike_avqa.pipeline.work.cache import WorkCache
+from shrike_avqa.pipeline.workspace.paths import Workspace
+from shrike_avqa.record import read_record, write_record
 
 
 def run(workspace: Workspace, monitor: Monitor) -> None:

@@ -2,15 +2,15 @@
 
 from safetensors.torch import save_file
 
-from pipeline.data.encoded import read_split
-from pipeline.data.recipe import recipe_of
-from pipeline.data.records import write_record
-from pipeline.monitor import Monitor
-from pipeline.training.cards import CARD_FILE, DECODER_FILE, GraphModelCard
-from pipeline.training.feature_set import FeatureSet
-from pipeline.training.graph_training import train_decoder
-from pipeline.training.samples import locate
-from pipeline.workspace.paths import Workspace
+from shrike_avqa.pipeline.data.encoded import read_split
+from shrike_avqa.pipeline.data.recipe import recipe_of
+from shrike_avqa.pipeline.monitor import Monitor
+from shrike_avqa.pipeline.training.cards import CARD_FILE, DECODER_FILE, GraphModelCard
+from shrike_avqa.pipeline.training.feature_set import FeatureSet
+from shrike_avqa.pipeline.training.graph_training import train_decoder
+from shrike_avqa.pipeline.training.samples import locate
+from shrike_avqa.pipeline.workspace.paths import Workspace
+from shrike_avqa.record import write_record
 
 
 def run(workspace: Workspace, monitor: Monitor) -> None:

@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from annotation.backends.registry import describe
-from features.errors import InputError
-from pipeline.scoring.paper import RECIPE
-from pipeline.settings import load_settings
-from pipeline.workspace.create import preset_changes
-from pipeline.workspace.paths import Workspace
+from shrike_avqa.annotation.backends.registry import describe
+from shrike_avqa.errors import InputError
+from shrike_avqa.pipeline.scoring.paper import RECIPE
+from shrike_avqa.pipeline.settings import load_settings
+from shrike_avqa.pipeline.workspace.create import preset_changes
+from shrike_avqa.pipeline.workspace.paths import Workspace
 
 
 class Variant(NamedTuple):

@@ -2,15 +2,15 @@
 
 import os
 
-from pipeline.data.records import write_record
-from pipeline.data.videos import find_videos
-from pipeline.demo.naming import is_generated
-from pipeline.locks import exclusively
-from pipeline.monitor import Monitor
-from pipeline.study.catalogue import Choices, find_study
-from pipeline.study.laboratory import Laboratory, Metrics
-from pipeline.study.results import StudyResult, lines_of, plot, sheet
-from pipeline.workspace.paths import Workspace
+from shrike_avqa.pipeline.data.videos import find_videos
+from shrike_avqa.pipeline.demo.naming import is_generated
+from shrike_avqa.pipeline.locks import exclusively
+from shrike_avqa.pipeline.monitor import Monitor
+from shrike_avqa.pipeline.study.catalogue import Choices, find_study
+from shrike_avqa.pipeline.study.laboratory import Laboratory, Metrics
+from shrike_avqa.pipeline.study.results import StudyResult, lines_of, plot, sheet
+from shrike_avqa.pipeline.workspace.paths import Workspace
+from shrike_avqa.record import write_record
 
 
 def conduct(workspace: Workspace, name: str, choices: Choices, seeds: int, subset: int) -> None:

@@ -13,17 +13,17 @@ from typing import Any
 from dulwich.repo import Repo
 from ruamel.yaml import YAML
 
-from features.errors import InputError
-from pipeline.data.recipe import with_whole_paths
-from pipeline.data.videos import walk
-from pipeline.settings import Settings, load_settings, read_yaml
-from pipeline.study.catalogue import Variant
-from pipeline.study.subset import write_subset
-from pipeline.work.cache import WorkCache, make_key
-from pipeline.workspace.create import complete_workspace, write_params
-from pipeline.workspace.paths import Workspace
-from pipeline.workspace.template import PACKAGES, TEMPLATE, code_digest
-from pipeline.workspace.watch import watch_linked_folders
+from shrike_avqa.errors import InputError
+from shrike_avqa.pipeline.data.recipe import with_whole_paths
+from shrike_avqa.pipeline.data.videos import walk
+from shrike_avqa.pipeline.settings import Settings, load_settings, read_yaml
+from shrike_avqa.pipeline.study.catalogue import Variant
+from shrike_avqa.pipeline.study.subset import write_subset
+from shrike_avqa.pipeline.work.cache import WorkCache, make_key
+from shrike_avqa.pipeline.workspace.create import complete_workspace, write_params
+from shrike_avqa.pipeline.workspace.paths import Workspace
+from shrike_avqa.pipeline.workspace.template import PACKAGES, TEMPLATE, code_digest
+from shrike_avqa.pipeline.workspace.watch import watch_linked_folders
 
 Metrics = dict[str, dict[str, Any]]  # by split, as in metrics.json
 RESULTS = {"evaluate": "evaluation", "answer_directly": "direct", "localise_events": "events"}

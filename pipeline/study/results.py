@@ -7,12 +7,12 @@ from typing import Literal
 
 from matplotlib.figure import Figure
 
-from features.settings import Record
-from pipeline.data.questions import MODALITIES
-from pipeline.scoring.accuracy import OVERALL
-from pipeline.study.catalogue import Study, Variant
-from pipeline.study.laboratory import Metrics
-from pipeline.terminal import Sheet, counted
+from shrike_avqa.pipeline.data.questions import MODALITIES
+from shrike_avqa.pipeline.scoring.accuracy import OVERALL
+from shrike_avqa.pipeline.study.catalogue import Study, Variant
+from shrike_avqa.pipeline.study.laboratory import Metrics
+from shrike_avqa.pipeline.terminal import Sheet, counted
+from shrike_avqa.record import Record
 
 OURS, PAPERS = "#2563a8", "#b8622b"
 

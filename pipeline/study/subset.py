@@ -4,11 +4,11 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from features.errors import InputError
-from pipeline.data.questions import write_questions
-from pipeline.data.splits import read_splits, seeded_order
-from pipeline.data.videos import Ids, find_videos
-from pipeline.workspace.paths import Workspace
+from shrike_avqa.errors import InputError
+from shrike_avqa.pipeline.data.questions import write_questions
+from shrike_avqa.pipeline.data.splits import read_splits, seeded_order
+from shrike_avqa.pipeline.data.videos import Ids, find_videos
+from shrike_avqa.pipeline.workspace.paths import Workspace
 
 
 def write_subset(workspace: Workspace, size: int, folder: Path) -> dict[str, Any]:

@@ -3,12 +3,18 @@
 from pathlib import Path
 from typing import Literal
 
-from annotation.backends.registry import AnnotatorInfo
-from features.errors import InputError
-from features.settings import FeatureSettings, Record, Sampling
-from features.stored import Recipe
-from models.settings import AnswerSettings, GraphSettings, ModelSettings, TextWidths, VideoWidths
-from pipeline.data.records import read_record
+from shrike_avqa.annotation.backends.registry import AnnotatorInfo
+from shrike_avqa.errors import InputError
+from shrike_avqa.features.settings import FeatureSettings, Sampling
+from shrike_avqa.features.stored import Recipe
+from shrike_avqa.models.settings import (
+    AnswerSettings,
+    GraphSettings,
+    ModelSettings,
+    TextWidths,
+    VideoWidths,
+)
+from shrike_avqa.record import Record, read_record
 
 CARD_FILE = "model.json"
 DECODER_FILE, ANSWERER_FILE = "decoder.safetensors", "answerer.safetensors"

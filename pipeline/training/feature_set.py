@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from features.errors import InputError
-from features.stored import Recipe, VideoFeatures, read_features, read_header
-from features.video.timeline import segment_steps
-from models.settings import VideoWidths
-from models.tables import VideoReader
-from pipeline.data.questions import Question
-from pipeline.data.videos import Ids, ids_in
-from pipeline.work.cache import make_key
+from shrike_avqa.errors import InputError
+from shrike_avqa.features.stored import Recipe, VideoFeatures, read_features, read_header
+from shrike_avqa.features.video.timeline import segment_steps
+from shrike_avqa.models.settings import VideoWidths
+from shrike_avqa.models.tables import VideoReader
+from shrike_avqa.pipeline.data.questions import Question
+from shrike_avqa.pipeline.data.videos import Ids, ids_in
+from shrike_avqa.pipeline.work.cache import make_key
 
 
 class Recording(NamedTuple):

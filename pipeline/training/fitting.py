@@ -6,16 +6,16 @@ from pathlib import Path
 
 from dvclive.live import Live
 
-from features.errors import InputError
-from models.runtime import Runtime
-from models.settings import Schedule
-from models.training.checkpoint import Metrics
-from models.training.loop import Diverged, Observer, Task, fit
-from pipeline.locks import exclusively
-from pipeline.monitor import Advance, Monitor
-from pipeline.training.cards import TrainingRun
-from pipeline.work.cache import WorkCache, make_key
-from pipeline.workspace.template import code_digest
+from shrike_avqa.errors import InputError
+from shrike_avqa.models.runtime import Runtime
+from shrike_avqa.models.settings import Schedule
+from shrike_avqa.models.training.checkpoint import Metrics
+from shrike_avqa.models.training.loop import Diverged, Observer, Task, fit
+from shrike_avqa.pipeline.locks import exclusively
+from shrike_avqa.pipeline.monitor import Advance, Monitor
+from shrike_avqa.pipeline.training.cards import TrainingRun
+from shrike_avqa.pipeline.work.cache import WorkCache, make_key
+from shrike_avqa.pipeline.workspace.template import code_digest
 
 
 class _Curves(Observer):

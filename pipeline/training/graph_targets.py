@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from annotation.backends.registry import AnnotatorInfo
-from annotation.quality import unnumbered
-from annotation.schema import Annotation
-from annotation.vocabulary import PREDICATES, SCENE, Triplet
-from features.errors import InputError
-from models.graph_loss import GraphTargets
+from shrike_avqa.annotation.backends.registry import AnnotatorInfo
+from shrike_avqa.annotation.quality import unnumbered
+from shrike_avqa.annotation.schema import Annotation
+from shrike_avqa.annotation.vocabulary import PREDICATES, SCENE, Triplet
+from shrike_avqa.errors import InputError
+from shrike_avqa.models.graph_loss import GraphTargets
 
 
 class Encoded(NamedTuple):

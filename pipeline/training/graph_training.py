@@ -6,20 +6,20 @@ from pathlib import Path
 
 import torch
 
-from annotation.vocabulary import PREDICATES
-from features.errors import InputError
-from models.graph_decoder import GraphDecoder, GraphSizes
-from models.tables import hold_if_it_fits
-from models.training.graph_task import GraphTask
-from pipeline.data.graphs import Graphs
-from pipeline.monitor import Monitor
-from pipeline.terminal import counted
-from pipeline.training.cards import DecoderCard
-from pipeline.training.feature_set import FeatureSet, Recording
-from pipeline.training.fitting import fit_resumably
-from pipeline.training.graph_targets import encode_graphs
-from pipeline.training.networks import choose_runtime
-from pipeline.workspace.paths import Workspace
+from shrike_avqa.annotation.vocabulary import PREDICATES
+from shrike_avqa.errors import InputError
+from shrike_avqa.models.graph_decoder import GraphDecoder, GraphSizes
+from shrike_avqa.models.tables import hold_if_it_fits
+from shrike_avqa.models.training.graph_task import GraphTask
+from shrike_avqa.pipeline.data.graphs import Graphs
+from shrike_avqa.pipeline.monitor import Monitor
+from shrike_avqa.pipeline.terminal import counted
+from shrike_avqa.pipeline.training.cards import DecoderCard
+from shrike_avqa.pipeline.training.feature_set import FeatureSet, Recording
+from shrike_avqa.pipeline.training.fitting import fit_resumably
+from shrike_avqa.pipeline.training.graph_targets import encode_graphs
+from shrike_avqa.pipeline.training.networks import choose_runtime
+from shrike_avqa.pipeline.workspace.paths import Workspace
 
 HELD_OUT_EVERY = 10
 

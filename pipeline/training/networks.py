@@ -10,14 +10,14 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import nn
 
-from features.device import choose_device, choose_dtype
-from features.errors import InputError
-from models.answerer import Answerer
-from models.graph_decoder import GraphDecoder, GraphSizes
-from models.runtime import Runtime
-from models.settings import Schedule
-from pipeline.settings import RunSettings
-from pipeline.training.cards import (
+from shrike_avqa.device import choose_device, choose_dtype
+from shrike_avqa.errors import InputError
+from shrike_avqa.models.answerer import Answerer
+from shrike_avqa.models.graph_decoder import GraphDecoder, GraphSizes
+from shrike_avqa.models.runtime import Runtime
+from shrike_avqa.models.settings import Schedule
+from shrike_avqa.pipeline.settings import RunSettings
+from shrike_avqa.pipeline.training.cards import (
     ANSWERER_FILE,
     DECODER_FILE,
     AnswerModelCard,

@@ -6,18 +6,18 @@ from typing import NamedTuple
 import torch
 from safetensors.torch import load_file
 
-from features.errors import InputError
-from features.stored import Recipe
-from models.batches import Samples
-from models.inference import Corpus
-from models.settings import TextWidths
-from models.tables import TextTable
-from pipeline.data.encoded import FEATURES_FILE, read_index
-from pipeline.data.questions import Question, answer_key
-from pipeline.monitor import Monitor
-from pipeline.terminal import counted
-from pipeline.training.feature_set import FeatureSet, Recording
-from pipeline.workspace.paths import Workspace
+from shrike_avqa.errors import InputError
+from shrike_avqa.features.stored import Recipe
+from shrike_avqa.models.batches import Samples
+from shrike_avqa.models.inference import Corpus
+from shrike_avqa.models.settings import TextWidths
+from shrike_avqa.models.tables import TextTable
+from shrike_avqa.pipeline.data.encoded import FEATURES_FILE, read_index
+from shrike_avqa.pipeline.data.questions import Question, answer_key
+from shrike_avqa.pipeline.monitor import Monitor
+from shrike_avqa.pipeline.terminal import counted
+from shrike_avqa.pipeline.training.feature_set import FeatureSet, Recording
+from shrike_avqa.pipeline.workspace.paths import Workspace
 
 
 class Located(NamedTuple):

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from features.errors import InputError
+from shrike_avqa.errors import InputError
 
 KEY = re.compile("[0-9a-f]{64}")
 CHECK_BYTES = hashlib.sha256().digest_size

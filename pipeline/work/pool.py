@@ -17,9 +17,9 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Self
 
-from features.errors import InputError
-from pipeline.quiet import QUIET
-from pipeline.work.step import Item, Job, Outcome, Step
+from shrike_avqa.errors import InputError
+from shrike_avqa.pipeline.quiet import QUIET
+from shrike_avqa.pipeline.work.step import Item, Job, Outcome, Step
 
 
 def usable_cores() -> int:
@@ -74,7 +74,7 @@ class _Worker:
         if self._process is None:
             step = self._job.step
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "pipeline.work.worker"],
+                [sys.executable, "-P", "-m", "shrike_avqa.pipeline.work.worker"],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 cwd=self._job.folder,

@@ -6,13 +6,13 @@ from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 
-from features.errors import InputError
-from pipeline.locks import exclusively
-from pipeline.monitor import Monitor
-from pipeline.terminal import counted
-from pipeline.work.cache import WorkCache, make_key
-from pipeline.work.pool import worker_count
-from pipeline.work.step import Item, Job, Outcome, Step
+from shrike_avqa.errors import InputError
+from shrike_avqa.pipeline.locks import exclusively
+from shrike_avqa.pipeline.monitor import Monitor
+from shrike_avqa.pipeline.terminal import counted
+from shrike_avqa.pipeline.work.cache import WorkCache, make_key
+from shrike_avqa.pipeline.work.pool import worker_count
+from shrike_avqa.pipeline.work.step import Item, Job, Outcome, Step
 
 # Workers save each video as it ends, so a batch only sets how evenly work is shared, and how
 # often a GPU has to wait for the first clip of the next one.

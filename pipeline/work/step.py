@@ -6,9 +6,9 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import ClassVar, Literal, NamedTuple
 
-from features.settings import Record
-from pipeline.settings import RunSettings
-from pipeline.work.cache import WorkCache, make_key
+from shrike_avqa.pipeline.settings import RunSettings
+from shrike_avqa.pipeline.work.cache import WorkCache, make_key
+from shrike_avqa.record import Record
 
 
 class Item(NamedTuple):

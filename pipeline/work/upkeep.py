@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from pipeline.work.cache import WorkCache
+from shrike_avqa.pipeline.work.cache import WorkCache
 
 # Only these folders are ever touched, whatever else SHRIKE_CACHE holds.
 SHELVES = {

@@ -11,9 +11,9 @@ from collections.abc import Callable
 from pathlib import Path
 from queue import SimpleQueue
 
-from pipeline.failures import explain
-from pipeline.work.cache import WorkCache
-from pipeline.work.step import Item, Outcome, Problem, Step
+from shrike_avqa.errors import cause_of
+from shrike_avqa.pipeline.work.cache import WorkCache
+from shrike_avqa.pipeline.work.step import Item, Outcome, Problem, Step
 
 
 def _listen(lines: SimpleQueue[str]) -> None:
@@ -48,7 +48,7 @@ def main() -> None:
     try:
         _serve(lines, lambda message: print(json.dumps(message), file=channel))
     except Exception as error:
-        cause = explain(error)
+        cause = cause_of(error)
         message = {"expected": cause is not None, "error": cause or traceback.format_exc()}
         print(json.dumps(message), file=channel)
         os._exit(1)

@@ -8,10 +8,10 @@ from typing import Any
 from dulwich import porcelain
 from ruamel.yaml import YAML
 
-from features.errors import InputError
-from pipeline.settings import apply_changes, check_settings, load_settings, read_yaml
-from pipeline.workspace.paths import Workspace
-from pipeline.workspace.template import TEMPLATE, TEMPLATE_FILES
+from shrike_avqa.errors import InputError
+from shrike_avqa.pipeline.settings import apply_changes, check_settings, load_settings, read_yaml
+from shrike_avqa.pipeline.workspace.paths import Workspace
+from shrike_avqa.pipeline.workspace.template import TEMPLATE, TEMPLATE_FILES
 
 INPUT_FOLDERS = ("data/videos", "data/questions", "data/features", "corrections")
 IGNORED = {

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from features.errors import InputError
-from pipeline.settings import Settings, load_settings
-from pipeline.workspace.template import INSTALLED, PACKAGES
+from shrike_avqa.errors import InputError
+from shrike_avqa.pipeline.settings import Settings, load_settings
+from shrike_avqa.pipeline.workspace.template import INSTALLED, PACKAGES
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,11 @@ import hashlib
 from pathlib import Path
 
 PACKAGES = ("pipeline", "annotation", "features", "models")
-INSTALLED = Path(__file__).resolve().parents[2]  # the folder that holds the four packages
+INSTALLED = Path(__file__).parents[2]  # the folder that holds the four packages
 
 # A wheel carries copies of the checkout's files; an editable install uses the checkout's own.
-_PACKAGED = INSTALLED / "pipeline" / "workspace" / "packaged"
-TEMPLATE = _PACKAGED if _PACKAGED.is_dir() else INSTALLED
+_PACKAGED = INSTALLED / "packaged"
+TEMPLATE = _PACKAGED if _PACKAGED.is_dir() else INSTALLED.parents[1]
 TEMPLATE_FILES = ("dvc.yaml", "params.yaml", "prefect.yaml", ".dvcignore", ".dvc/config")
 
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from ruamel.yaml import YAML
 
-from pipeline.data.videos import walk
-from pipeline.settings import read_yaml
+from shrike_avqa.pipeline.data.videos import walk
+from shrike_avqa.pipeline.settings import read_yaml
 
 
 def watch_linked_folders(root: Path, videos: Path) -> list[str]:

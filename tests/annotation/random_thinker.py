@@ -11,8 +11,8 @@ from tokenizers.models import BPE
 from tokenizers.pre_tokenizers import ByteLevel
 from tokenizers.trainers import BpeTrainer
 
-from annotation.prompt import scene_graph_prompt
-from annotation.vocabulary import INSTRUMENTS, PREDICATES, Vocabulary
+from shrike_avqa.annotation.prompt import scene_graph_prompt
+from shrike_avqa.annotation.vocabulary import INSTRUMENTS, PREDICATES, Vocabulary
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,9 @@ from pathlib import Path
 import numpy as np
 from ruamel.yaml import YAML
 
-from annotation.backends.interface import Moment, Resources
-from annotation.backends.server_process import serving
-from annotation.settings import AnnotateSettings
+from shrike_avqa.annotation.backends.interface import Moment, Resources
+from shrike_avqa.annotation.backends.server_process import serving
+from shrike_avqa.annotation.settings import AnnotateSettings
 
 SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
 GRAPH = "person_1 play violin_1\nviolin_1 left scene"

@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from llguidance.gbnf_to_lark import gbnf_to_lark
 
-from annotation.grammar import one_of, scene_graph_grammar
-from annotation.vocabulary import PREDICATES, Triplet, Vocabulary
+from shrike_avqa.annotation.grammar import one_of, scene_graph_grammar
+from shrike_avqa.annotation.vocabulary import PREDICATES, Triplet, Vocabulary
 
 VOCABULARY = Vocabulary(("violin", "acoustic_guitar", "cajón"))
 GRAMMAR = scene_graph_grammar(VOCABULARY, 3)

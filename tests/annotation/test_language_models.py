@@ -5,14 +5,14 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
-from annotation.backends import native, weights
-from annotation.backends.grammar_mask import CompiledGrammar
-from annotation.backends.interface import Moment, Reply
-from annotation.backends.registry import load_annotator, load_answerer
-from annotation.backends.request import Request
-from annotation.backends.server_process import serving
-from annotation.grammar import one_of, scene_graph_grammar
-from features.errors import InputError
+from shrike_avqa.annotation.backends import native, weights
+from shrike_avqa.annotation.backends.grammar_mask import CompiledGrammar
+from shrike_avqa.annotation.backends.interface import Moment, Reply
+from shrike_avqa.annotation.backends.registry import load_annotator, load_answerer
+from shrike_avqa.annotation.backends.request import Request
+from shrike_avqa.annotation.backends.server_process import serving
+from shrike_avqa.annotation.grammar import one_of, scene_graph_grammar
+from shrike_avqa.errors import InputError
 from tests.annotation import stand_ins
 from tests.annotation.random_thinker import TINY, random_thinker
 from tests.annotation.stand_ins import SMOLVLM, moments, resources, settings

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from annotation.parser import check_graph, is_empty_scene, parse_reply
-from annotation.vocabulary import INSTRUMENTS, PREDICATES, Vocabulary, class_of
+from shrike_avqa.annotation.parser import check_graph, is_empty_scene, parse_reply
+from shrike_avqa.annotation.vocabulary import INSTRUMENTS, PREDICATES, Vocabulary, class_of
 
 VOCABULARY = Vocabulary(INSTRUMENTS)
 seeded = settings(derandomize=True, deadline=None, database=None)

@@ -5,9 +5,14 @@ import sys
 import pytest
 from pydantic import ValidationError
 
-from annotation.backends import installed
-from annotation.backends.registry import answerer_identity, describe, identity, load_annotator
-from features.errors import InputError
+from shrike_avqa.annotation.backends import installed
+from shrike_avqa.annotation.backends.registry import (
+    answerer_identity,
+    describe,
+    identity,
+    load_annotator,
+)
+from shrike_avqa.errors import InputError
 from tests.annotation.stand_ins import resources, settings
 
 
@@ -75,7 +80,7 @@ def test_the_wrong_transformers_gives_the_install_command(monkeypatch, backend, 
 def test_describing_an_annotator_imports_no_heavy_library():
     code = (
         "import sys, annotation.parser, annotation.backends.registry, "
-        "annotation.backends.server_process; "
+        "shrike_avqa.annotation.backends.server_process; "
         "assert not {'torch', 'numpy', 'transformers', 'openai'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

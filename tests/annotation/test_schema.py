@@ -6,11 +6,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from annotation.backends.registry import describe
-from annotation.corrections import Correction, apply_correction, correction_text
-from annotation.quality import Agreement, agreement
-from annotation.schema import Annotation, RawReply, annotation_text, json_schema, read_segment
-from features.errors import InputError
+from shrike_avqa.annotation.backends.registry import describe
+from shrike_avqa.annotation.corrections import Correction, apply_correction, correction_text
+from shrike_avqa.annotation.quality import Agreement, agreement
+from shrike_avqa.annotation.schema import (
+    Annotation,
+    RawReply,
+    annotation_text,
+    json_schema,
+    read_segment,
+)
+from shrike_avqa.errors import InputError
 from tests.workspaces import default_settings
 
 SETTINGS = default_settings().annotate
@@ -31,7 +37,7 @@ def corrected(original, *segments):
 
 
 def test_the_published_schema_is_current():
-    """To renew it: python -m annotation.schema > docs/annotation.schema.json"""
+    """To renew it: python -m shrike_avqa.annotation.schema > docs/annotation.schema.json"""
     assert json_schema() == PUBLISHED
 
 

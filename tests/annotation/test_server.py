@@ -8,10 +8,10 @@ import pytest
 import soundfile
 from PIL import Image
 
-from annotation.backends import chat_client
-from annotation.backends.interface import Failure, Reply
-from annotation.backends.registry import describe, load_annotator, load_answerer
-from features.errors import InputError
+from shrike_avqa.annotation.backends import chat_client
+from shrike_avqa.annotation.backends.interface import Failure, Reply
+from shrike_avqa.annotation.backends.registry import describe, load_annotator, load_answerer
+from shrike_avqa.errors import InputError
 from tests.annotation.stand_ins import GRAPH, MockServer, Response, moments, resources
 
 

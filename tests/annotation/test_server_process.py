@@ -8,9 +8,9 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from annotation.backends import server_guard
-from annotation.backends.server_process import serving
-from features.errors import InputError
+from shrike_avqa.annotation.backends import server_guard
+from shrike_avqa.annotation.backends.server_process import serving
+from shrike_avqa.errors import InputError
 from tests.annotation.stand_ins import MockServer, free_port, settings
 
 # Like vLLM, it has a worker process of its own.
@@ -23,8 +23,8 @@ http.server.HTTPServer(address, http.server.BaseHTTPRequestHandler).serve_foreve
 """
 STAGE = """
 import sys
-from annotation.backends.server_process import serving
-from annotation.settings import AnnotateSettings
+from shrike_avqa.annotation.backends.server_process import serving
+from shrike_avqa.annotation.settings import AnnotateSettings
 with serving(AnnotateSettings.model_validate_json(sys.argv[1])):
     print("ready", flush=True)
     sys.stdin.read()

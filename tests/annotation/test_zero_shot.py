@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 import torch
 
-from annotation.backends.interface import Moment, Resources
-from annotation.backends.zero_shot import ZeroShot, find_instruments
-from annotation.parser import parse_reply
-from annotation.vocabulary import INSTRUMENTS, Vocabulary
-from pipeline.demo.drawings import draw_instrument
+from shrike_avqa.annotation.backends.interface import Moment, Resources
+from shrike_avqa.annotation.backends.zero_shot import ZeroShot, find_instruments
+from shrike_avqa.annotation.parser import parse_reply
+from shrike_avqa.annotation.vocabulary import INSTRUMENTS, Vocabulary
+from shrike_avqa.pipeline.demo.drawings import draw_instrument
 
 NONE = [0.02, 0.02, 0.02]
 

@@ -12,14 +12,14 @@ from hypothesis import strategies as st
 from PIL import Image
 from torch.testing import assert_close
 
-from features.encoders import checkpoint
-from features.encoders.audio import AudioEncoder, load_vggish
-from features.encoders.checkpoint import load_clip
-from features.encoders.merging import merge_schedule
-from features.encoders.text import TextEncoder, TooLong
-from features.encoders.vision import VisionEncoder, fit_frames
-from features.errors import InputError
-from features.loudness import loudness
+from shrike_avqa.errors import InputError
+from shrike_avqa.features.encoders import checkpoint
+from shrike_avqa.features.encoders.audio import AudioEncoder, load_vggish
+from shrike_avqa.features.encoders.checkpoint import load_clip
+from shrike_avqa.features.encoders.merging import merge_schedule
+from shrike_avqa.features.encoders.text import TextEncoder, TooLong
+from shrike_avqa.features.encoders.vision import VisionEncoder, fit_frames
+from shrike_avqa.features.loudness import loudness
 from tests.reference.tome import merged_tokens
 from tests.workspaces import default_settings
 

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 import torch
 
-from features.encoders.vision import fit_frames
-from features.extractor import Extractor
-from features.settings import Sampling
-from features.video.clip import make_clip
-from features.video.stored import read_clip
+from shrike_avqa.features.encoders.vision import fit_frames
+from shrike_avqa.features.extractor import Extractor
+from shrike_avqa.features.settings import Sampling
+from shrike_avqa.features.video.clip import make_clip
+from shrike_avqa.features.video.stored import read_clip
 from tests.features.video.fixtures import write_video
 from tests.workspaces import default_settings
 

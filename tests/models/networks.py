@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import torch
 
-from models.answerer import Answerer
-from models.batches import Questions, Triplets, Videos
-from models.graph_decoder import GraphDecoder, GraphSizes
-from models.graph_loss import GraphTargets
-from models.settings import TextWidths, VideoWidths
+from shrike_avqa.models.answerer import Answerer
+from shrike_avqa.models.batches import Questions, Triplets, Videos
+from shrike_avqa.models.graph_decoder import GraphDecoder, GraphSizes
+from shrike_avqa.models.graph_loss import GraphTargets
+from shrike_avqa.models.settings import TextWidths, VideoWidths
 from tests.workspaces import default_settings
 
 DEFAULTS = default_settings()

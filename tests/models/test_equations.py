@@ -9,10 +9,10 @@ from scipy.interpolate import BSpline
 from torch.nn import functional as F
 from torch.testing import assert_close
 
-from models.attention import Attention, FewQueryAttention
-from models.experts import KanExperts, make_experts
-from models.graph_loss import GraphTargets, count_hits, hungarian_loss, match
-from models.splines import pooled_terms
+from shrike_avqa.models.attention import Attention, FewQueryAttention
+from shrike_avqa.models.experts import KanExperts, make_experts
+from shrike_avqa.models.graph_loss import GraphTargets, count_hits, hungarian_loss, match
+from shrike_avqa.models.splines import pooled_terms
 from tests.models import networks as small
 from tests.reference import shrike as plain
 

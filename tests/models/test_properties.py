@@ -7,8 +7,8 @@ import torch
 from torch.nn import functional as F
 from torch.testing import assert_close
 
-from models.graph_loss import hungarian_loss
-from models.temporal import gaussian_windows
+from shrike_avqa.models.graph_loss import hungarian_loss
+from shrike_avqa.models.temporal import gaussian_windows
 from tests.models import networks as small
 
 MODELS = pytest.mark.parametrize("model", [small.MODEL, small.PLUS], ids=["paper", "plus"])

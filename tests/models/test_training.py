@@ -5,15 +5,15 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from models import inference, tables
-from models.batches import Samples
-from models.inference import Corpus, predict
-from models.runtime import Runtime
-from models.tables import TextTable, VideoReader
-from models.training import loop
-from models.training.answer_task import AnswerTask
-from models.training.graph_task import GraphTask
-from models.training.loop import Diverged, Observer, fit, learning_rate
+from shrike_avqa.models import inference, tables
+from shrike_avqa.models.batches import Samples
+from shrike_avqa.models.inference import Corpus, predict
+from shrike_avqa.models.runtime import Runtime
+from shrike_avqa.models.tables import TextTable, VideoReader
+from shrike_avqa.models.training import loop
+from shrike_avqa.models.training.answer_task import AnswerTask
+from shrike_avqa.models.training.graph_task import GraphTask
+from shrike_avqa.models.training.loop import Diverged, Observer, fit, learning_rate
 from tests.models import networks as small
 
 CPU = torch.device("cpu")

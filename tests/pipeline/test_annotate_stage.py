@@ -7,10 +7,10 @@ import threading
 
 import pytest
 
-from annotation import schema
-from annotation.grammar import scene_graph_grammar
-from features.errors import InputError
-from pipeline.workspace.paths import Workspace
+from shrike_avqa.annotation import schema
+from shrike_avqa.annotation.grammar import scene_graph_grammar
+from shrike_avqa.errors import InputError
+from shrike_avqa.pipeline.workspace.paths import Workspace
 from tests.annotation import stand_ins
 from tests.annotation.stand_ins import MockServer, Response
 from tests.workspaces import outputs, run_stages, set_params, wait_until

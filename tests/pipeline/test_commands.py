@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file
 
-from features.errors import InputError
-from features.stored import read_header
-from pipeline.workspace.paths import Workspace
+from shrike_avqa.errors import InputError
+from shrike_avqa.features.stored import read_header
+from shrike_avqa.pipeline.workspace.paths import Workspace
 from tests.features.video.fixtures import write_video
 from tests.workspaces import build_tiny_clip, outputs, run, run_stages, set_params
 
@@ -79,7 +79,7 @@ def test_ask_says_what_is_wrong_with_a_video(workspace, tmp_path):
     "arguments", [["--help"], ["inspect"], ["inspect", VIDEO], ["cache", "info"]]
 )
 def test_quick_commands_import_nothing_heavy(finished, arguments):
-    program = "from pipeline.cli.main import main; main()"
+    program = "from shrike_avqa.pipeline.cli.main import main; main()"
     done = run(sys.executable, "-X", "importtime", "-c", program, *arguments, cwd=finished)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "typer" in imported

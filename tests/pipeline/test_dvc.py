@@ -10,7 +10,7 @@ import subprocess
 import psutil
 import pytest
 
-from pipeline.workspace.template import INSTALLED, PACKAGES, TEMPLATE, TEMPLATE_FILES
+from shrike_avqa.pipeline.workspace.template import INSTALLED, PACKAGES, TEMPLATE, TEMPLATE_FILES
 from tests.features.video.fixtures import write_video
 from tests.workspaces import make_workspace, outputs, run, set_params, wait_until
 

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from features.errors import InputError
-from pipeline.data.questions import answer_list, read_questions, write_questions
-from pipeline.data.splits import read_splits
-from pipeline.workspace.create import create_workspace, preset_changes
+from shrike_avqa.errors import InputError
+from shrike_avqa.pipeline.data.questions import answer_list, read_questions, write_questions
+from shrike_avqa.pipeline.data.splits import read_splits
+from shrike_avqa.pipeline.workspace.create import create_workspace, preset_changes
 
 PUBLISHED = [
     {

@@ -4,11 +4,18 @@ import random
 import pytest
 from scipy import stats
 
-from features.errors import InputError
-from pipeline.data.questions import Question, write_questions
-from pipeline.scoring.accuracy import Tally, compare, marks, question_only, summary, tallies
-from pipeline.scoring.paper import differences_from_paper
-from pipeline.scoring.predictions import read_predictions
+from shrike_avqa.errors import InputError
+from shrike_avqa.pipeline.data.questions import Question, write_questions
+from shrike_avqa.pipeline.scoring.accuracy import (
+    Tally,
+    compare,
+    marks,
+    question_only,
+    summary,
+    tallies,
+)
+from shrike_avqa.pipeline.scoring.paper import differences_from_paper
+from shrike_avqa.pipeline.scoring.predictions import read_predictions
 from tests.workspaces import default_settings, run
 
 # MUSIC-AVQA's test split: the size of each type, and how many of them TSPM answers rightly.

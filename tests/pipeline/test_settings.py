@@ -1,11 +1,11 @@
 import pytest
 from ruamel.yaml import YAML
 
-from features.errors import InputError
-from pipeline.settings import load_settings, parse_assignments
-from pipeline.stages.run import STAGES
-from pipeline.workspace.create import create_workspace, preset_changes
-from pipeline.workspace.template import INSTALLED, TEMPLATE
+from shrike_avqa.errors import InputError
+from shrike_avqa.pipeline.settings import load_settings, parse_assignments
+from shrike_avqa.pipeline.stages.run import STAGES
+from shrike_avqa.pipeline.workspace.create import create_workspace, preset_changes
+from shrike_avqa.pipeline.workspace.template import INSTALLED, TEMPLATE
 from tests.workspaces import default_settings, run
 
 PARAMS = (TEMPLATE / "params.yaml").read_text()

@@ -9,8 +9,8 @@ import subprocess
 import h5py
 import pytest
 
-from features.errors import InputError
-from pipeline.data.ave import read_ave
+from shrike_avqa.errors import InputError
+from shrike_avqa.pipeline.data.ave import read_ave
 from tests.annotation.stand_ins import build_tiny_thinker
 from tests.workspaces import make_workspace, run, wait_until
 

@@ -6,18 +6,18 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from annotation.corrections import Correction, apply_correction
-from annotation.schema import Annotation
-from features.stored import read_features
-from features.video.stored import read_clip
-from models.batches import Samples
-from models.inference import Corpus, predict
-from models.runtime import Runtime
-from models.tables import TextTable
-from pipeline.data.manifest import Manifest
-from pipeline.data.records import read_record
-from pipeline.training.feature_set import FeatureSet, Recording
-from pipeline.training.networks import load_model
+from shrike_avqa.annotation.corrections import Correction, apply_correction
+from shrike_avqa.annotation.schema import Annotation
+from shrike_avqa.features.stored import read_features
+from shrike_avqa.features.video.stored import read_clip
+from shrike_avqa.models.batches import Samples
+from shrike_avqa.models.inference import Corpus, predict
+from shrike_avqa.models.runtime import Runtime
+from shrike_avqa.models.tables import TextTable
+from shrike_avqa.pipeline.data.manifest import Manifest
+from shrike_avqa.pipeline.training.feature_set import FeatureSet, Recording
+from shrike_avqa.pipeline.training.networks import load_model
+from shrike_avqa.record import read_record
 from tests.workspaces import default_settings
 
 STORED, VIDEO = Path(__file__).with_name("version_1"), "generated_00004"

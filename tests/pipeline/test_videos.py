@@ -5,9 +5,9 @@ import shutil
 
 import pytest
 
-from features.errors import InputError
-from pipeline.data.videos import Ids, find_videos
-from pipeline.workspace.create import create_workspace
+from shrike_avqa.errors import InputError
+from shrike_avqa.pipeline.data.videos import Ids, find_videos
+from shrike_avqa.pipeline.workspace.create import create_workspace
 from tests.features.video.fixtures import write_video
 from tests.workspaces import run_stages
 

@@ -9,13 +9,13 @@ from pathlib import Path
 
 import pytest
 
-from features.errors import InputError
-from pipeline.monitor import Monitor
-from pipeline.work.cache import WorkCache, make_key
-from pipeline.work.process import process
-from pipeline.work.step import Problem, Step
-from pipeline.work.upkeep import prune
-from pipeline.workspace.template import INSTALLED
+from shrike_avqa.errors import InputError
+from shrike_avqa.pipeline.monitor import Monitor
+from shrike_avqa.pipeline.work.cache import WorkCache, make_key
+from shrike_avqa.pipeline.work.process import process
+from shrike_avqa.pipeline.work.step import Problem, Step
+from shrike_avqa.pipeline.work.upkeep import prune
+from shrike_avqa.pipeline.workspace.template import INSTALLED
 from tests.workspaces import default_settings
 
 

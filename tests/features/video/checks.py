@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from features.settings import Sampling
-from features.video.clip import make_clip
-from features.video.stored import Clip, read_clip
-from features.video.timeline import ClipInfo
+from shrike_avqa.features.settings import Sampling
+from shrike_avqa.features.video.clip import make_clip
+from shrike_avqa.features.video.stored import Clip, read_clip
+from shrike_avqa.features.video.timeline import ClipInfo
 from tests.features.video.fixtures import COLOUR, pitch, read_cells, read_number, read_pitch
 
 PYAV = Sampling(decoder="pyav", steps=60, segments=10)

@@ -10,8 +10,8 @@ from typing import Any
 import av
 import numpy as np
 
-from features.video.stored import Clip
-from features.video.timeline import ClipInfo
+from shrike_avqa.features.video.stored import Clip
+from shrike_avqa.features.video.timeline import ClipInfo
 from tests.features.video.checks import (
     assert_looks_right,
     assert_shows,

@@ -5,8 +5,8 @@ import av
 import numpy as np
 import pytest
 
-from features.video.clip import make_clip
-from features.video.timeline import SAMPLE_RATE
+from shrike_avqa.features.video.clip import make_clip
+from shrike_avqa.features.video.timeline import SAMPLE_RATE
 from tests.features.video.checks import (
     PYAV,
     assert_looks_right,

@@ -1,8 +1,8 @@
 import av
 import pytest
 
-from features.errors import InputError
-from features.video.cut import FRAME_RATE, cut_segments
+from shrike_avqa.errors import InputError
+from shrike_avqa.features.video.cut import FRAME_RATE, cut_segments
 from tests.features.video.checks import assert_looks_right, clip_of, numbers, pitches
 from tests.features.video.fixtures import read_number, write_video
 from tests.features.video.kinds import KINDS

@@ -4,8 +4,8 @@ from importlib.util import find_spec
 import av
 import pytest
 
-from features.errors import InputError, UnreadableVideo
-from features.video.clip import make_clip
+from shrike_avqa.errors import InputError, UnreadableVideo
+from shrike_avqa.features.video.clip import make_clip
 from tests.features.video.checks import DECORD, clip_of
 from tests.features.video.fixtures import remux, write_video
 from tests.features.video.kinds import KINDS

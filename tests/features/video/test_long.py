@@ -2,12 +2,12 @@
 
 import pytest
 
-from features.settings import Sampling
-from features.video import packets
-from features.video.clip import make_clip
-from features.video.packets import plan_seeks
-from features.video.source import open_source
-from features.video.stored import read_clip
+from shrike_avqa.features.settings import Sampling
+from shrike_avqa.features.video import packets
+from shrike_avqa.features.video.clip import make_clip
+from shrike_avqa.features.video.packets import plan_seeks
+from shrike_avqa.features.video.source import open_source
+from shrike_avqa.features.video.stored import read_clip
 from tests.features.video.checks import assert_shows, assert_sounds, clip_of, pitches
 from tests.features.video.fixtures import pitch, write_video
 

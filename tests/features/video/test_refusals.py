@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from features.errors import UnreadableVideo
-from features.video import probe, source
-from features.video.clip import make_clip
+from shrike_avqa.errors import UnreadableVideo
+from shrike_avqa.features.video import probe, source
+from shrike_avqa.features.video.clip import make_clip
 from tests.features.video.checks import PYAV, assert_shows, clip_of
 from tests.features.video.fixtures import draw, write_video
 from tests.features.video.kinds import KINDS

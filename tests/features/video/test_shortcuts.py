@@ -6,9 +6,9 @@ import av
 import numpy as np
 import pytest
 
-from features.video import frames, shortcuts
-from features.video.frames import dense_frames, frames_at, sparse_frames
-from features.video.source import open_source
+from shrike_avqa.features.video import frames, shortcuts
+from shrike_avqa.features.video.frames import dense_frames, frames_at, sparse_frames
+from shrike_avqa.features.video.source import open_source
 from tests.features.video.fixtures import write_video
 
 FPS, SECONDS = 24, 8

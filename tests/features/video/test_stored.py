@@ -5,11 +5,11 @@ import av
 import numpy as np
 import pytest
 
-from features.errors import InputError
-from features.video import stored
-from features.video.picture import display_pictures
-from features.video.stored import read_clip, write_clip
-from features.video.timeline import SAMPLE_RATE
+from shrike_avqa.errors import InputError
+from shrike_avqa.features.video import stored
+from shrike_avqa.features.video.picture import display_pictures
+from shrike_avqa.features.video.stored import read_clip, write_clip
+from shrike_avqa.features.video.timeline import SAMPLE_RATE
 from tests.features.video.checks import numbers
 from tests.features.video.fixtures import draw
 

@@ -1,6 +1,6 @@
 import pytest
 
-from features.video.timeline import VIDEO_SUFFIXES, segment_steps, step_seconds
+from shrike_avqa.features.video.timeline import VIDEO_SUFFIXES, segment_steps, step_seconds
 
 
 def test_a_minute_has_every_second_and_a_segment_every_six():

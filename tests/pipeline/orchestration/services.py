@@ -78,8 +78,8 @@ class Service:
 
     def hold_a_worker(self) -> psutil.Process:
         """Suspend the first worker process to appear, which keeps its stage in mid-run."""
-        self.wait_for(lambda: self.running("pipeline.work.worker"))
-        worker = self.running("pipeline.work.worker")[0]
+        self.wait_for(lambda: self.running("shrike_avqa.pipeline.work.worker"))
+        worker = self.running("shrike_avqa.pipeline.work.worker")[0]
         worker.suspend()
         return worker
 

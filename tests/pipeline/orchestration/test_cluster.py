@@ -55,7 +55,7 @@ def test_two_dask_workers_make_the_bytes_of_one_local_worker(prefect, cluster, s
     workers = cluster.add_workers(2)
     for stage in stages[:2]:
         assert "2 seats on 2 Dask workers" in run("shrike", "run", stage, cwd=fresh).said
-        assert not any(worker.running("pipeline.work.worker") for worker in workers)
+        assert not any(worker.running("shrike_avqa.pipeline.work.worker") for worker in workers)
     (flow,) = prefect.runs("shrike-clip")
     wait_until(lambda: [t["state_type"] for t in prefect.tasks(flow["id"])] == ["COMPLETED"] * 8)
 
@@ -73,8 +73,10 @@ def test_a_killed_dask_worker_loses_only_its_work_in_flight(cluster, start, tmp_
     stage.wait_to_say("Waiting for a Dask worker")
     workers = cluster.add_workers(2)
     stage.wait_for(lambda: {"wait1", "wait2"} <= set(notes(tmp_path, "begun")))
-    victim = next(worker for worker in workers if worker.running("pipeline.work.worker"))
-    lost = victim.running("pipeline.work.worker")
+    victim = next(
+        worker for worker in workers if worker.running("shrike_avqa.pipeline.work.worker")
+    )
+    lost = victim.running("shrike_avqa.pipeline.work.worker")
     victim.process.kill()
     wait_until(lambda: not any(map(alive, lost)))
     (tmp_path / "go").touch()
@@ -91,7 +93,10 @@ def test_seats_are_freed_however_the_stage_ends(prefect, cluster, start, tmp_pat
             (tmp_path / name).unlink(missing_ok=True)
         stage = start(*COMMAND, cluster.setting, *ITEMS)
         stage.wait_for(lambda: len(notes(tmp_path, "begun")) == 2)
-        assert [len(worker.running("pipeline.work.worker")) for worker in workers] == [1, 1]
+        assert [len(worker.running("shrike_avqa.pipeline.work.worker")) for worker in workers] == [
+            1,
+            1,
+        ]
         return stage, models(tmp_path)
 
     stage, loaded = held_stage()

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from pipeline.settings import load_settings
+from shrike_avqa.pipeline.settings import load_settings
 from tests.pipeline.orchestration.services import alive
 from tests.workspaces import outputs, run, set_params, wait_until
 
@@ -46,7 +46,7 @@ def cancel_in_mid_stage(prefect, runner, **parameters):
     runner.hold_a_worker()
     work = runner.running("dvc") + runner.running("run", "clip")
     assert len(work) >= 2
-    work += runner.running("pipeline.work.worker")
+    work += runner.running("shrike_avqa.pipeline.work.worker")
     run("prefect", "flow-run", "cancel", parent, cwd=runner.log.parent)
     wait_until(lambda: not any(map(alive, work)))
     assert prefect.final_state(parent)["type"] == "CANCELLED"

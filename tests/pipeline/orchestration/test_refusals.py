@@ -7,12 +7,12 @@ from threading import Event
 import pytest
 from markdown_it import MarkdownIt
 
-from features.errors import InputError
-from pipeline.orchestration.deployment import make_schedule, run_in_workspace
-from pipeline.orchestration.dvc_process import claimed_log
-from pipeline.orchestration.monitors import literal
-from pipeline.orchestration.redaction import redacted
-from pipeline.workspace.create import create_workspace
+from shrike_avqa.errors import InputError
+from shrike_avqa.pipeline.orchestration.deployment import make_schedule, run_in_workspace
+from shrike_avqa.pipeline.orchestration.dvc_process import claimed_log
+from shrike_avqa.pipeline.orchestration.monitors import literal
+from shrike_avqa.pipeline.orchestration.redaction import redacted
+from shrike_avqa.pipeline.workspace.create import create_workspace
 from tests.workspaces import run
 
 
@@ -80,7 +80,7 @@ def test_serve_says_how_to_get_a_server(root, tmp_path):
 
 
 def test_the_list_of_commands_imports_neither_prefect_nor_torch(tmp_path):
-    program = "import sys, pipeline.cli.main; assert not {'prefect', 'torch'} & set(sys.modules)"
+    program = "import sys, shrike_avqa.pipeline.cli.main; assert not {'prefect', 'torch'} & set(sys.modules)"
     run(sys.executable, "-c", program, cwd=tmp_path)
 
 

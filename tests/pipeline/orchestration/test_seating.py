@@ -6,9 +6,9 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from pipeline.orchestration.seating import cores_for, deal_seats
-from pipeline.orchestration.seats import make_offer
-from pipeline.work.pool import usable_cores, worker_environment
+from shrike_avqa.pipeline.orchestration.seating import cores_for, deal_seats
+from shrike_avqa.pipeline.orchestration.seats import make_offer
+from shrike_avqa.pipeline.work.pool import usable_cores, worker_environment
 from tests.pipeline.orchestration.toy import ToyStep
 from tests.workspaces import default_settings
 

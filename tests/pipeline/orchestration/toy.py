@@ -9,9 +9,9 @@ import sys
 from functools import cached_property
 from pathlib import Path
 
-from features.errors import InputError
-from pipeline.terminal import Sheet
-from pipeline.work.step import Step
+from shrike_avqa.errors import InputError
+from shrike_avqa.pipeline.terminal import Sheet
+from shrike_avqa.pipeline.work.step import Step
 from tests.workspaces import default_settings, wait_until
 
 COMMAND = (sys.executable, "-c", f"from {__name__} import main; main()")
@@ -58,9 +58,9 @@ class ToyStep(Step):
 
 
 def main() -> None:
-    from pipeline.orchestration.stage_flow import run_as_flow
-    from pipeline.settings import parse_assignments
-    from pipeline.work.process import process
+    from shrike_avqa.pipeline.orchestration.stage_flow import run_as_flow
+    from shrike_avqa.pipeline.settings import parse_assignments
+    from shrike_avqa.pipeline.work.process import process
 
     changes = parse_assignments([word for word in sys.argv[1:] if "=" in word])
     step = ToyStep(run=default_settings(**{"run.workers": 2, **changes}).run)

@@ -3,10 +3,10 @@
 import json
 from pathlib import Path
 
-from annotation.schema import Annotation, RawReply, annotation_text, read_segment
-from pipeline.data.manifest import Rejected, read_manifest
-from pipeline.data.records import read_record, write_record
-from pipeline.workspace.paths import Workspace
+from shrike_avqa.annotation.schema import Annotation, RawReply, annotation_text, read_segment
+from shrike_avqa.pipeline.data.manifest import Rejected, read_manifest
+from shrike_avqa.pipeline.workspace.paths import Workspace
+from shrike_avqa.record import read_record, write_record
 from tests.features.video.fixtures import write_video
 from tests.workspaces import make_workspace, run_stages
 

@@ -77,7 +77,7 @@ def test_the_browsers_filters_work_and_outlast_a_visit(tab, awkward):
 
 
 def test_a_long_list_reaches_its_end(tab, changed, monkeypatch):
-    monkeypatch.setattr("pipeline.report.annotations.PICTURED", 1)
+    monkeypatch.setattr("shrike_avqa.pipeline.report.annotations.PICTURED", 1)
     features = changed / "artifacts" / "features"
     for number in range(100):
         (features / f"{number}.safetensors").hardlink_to(features / f"{SILENT}.safetensors")

@@ -3,9 +3,9 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from pipeline.data.questions import Question
-from pipeline.report.marked import Marked, confusions, draw_examples
-from pipeline.report.windows import HEIGHT, WIDTH, draw_lane
+from shrike_avqa.pipeline.data.questions import Question
+from shrike_avqa.pipeline.report.marked import Marked, confusions, draw_examples
+from shrike_avqa.pipeline.report.windows import HEIGHT, WIDTH, draw_lane
 
 
 def marked(split, type, truth, given, times):

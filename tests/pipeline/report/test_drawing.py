@@ -5,8 +5,8 @@ from random import Random
 
 import pytest
 
-from annotation.vocabulary import INSTRUMENTS, PLACES
-from pipeline.report.pages import write_page
+from shrike_avqa.annotation.vocabulary import INSTRUMENTS, PLACES
+from shrike_avqa.pipeline.report.pages import write_page
 
 pytestmark = pytest.mark.system
 

@@ -5,8 +5,8 @@ import shutil
 import numpy as np
 import pytest
 
-from features.video.stored import read_clip
-from pipeline.scoring.paper import TABLE_1
+from shrike_avqa.features.video.stored import read_clip
+from shrike_avqa.pipeline.scoring.paper import TABLE_1
 from tests.features.video.fixtures import pitch, read_number, read_pitch
 from tests.pipeline.report import reading
 from tests.pipeline.report.awkward import (
@@ -109,9 +109,9 @@ def test_a_swapped_sound_track_is_the_one_that_plays(awkward):
 
 
 def test_media_are_sampled_and_graphs_are_not(changed, monkeypatch):
-    monkeypatch.setattr("pipeline.stages.report.EXAMPLES", 1)
-    monkeypatch.setattr("pipeline.report.annotations.PICTURED", 2)
-    monkeypatch.setattr("pipeline.report.catalogue.VIDEOS_A_FILE", 4)
+    monkeypatch.setattr("shrike_avqa.pipeline.stages.report.EXAMPLES", 1)
+    monkeypatch.setattr("shrike_avqa.pipeline.report.annotations.PICTURED", 2)
+    monkeypatch.setattr("shrike_avqa.pipeline.report.catalogue.VIDEOS_A_FILE", 4)
     run_stages(changed, "report")
     videos = reading.listed(changed)
     (example,) = reading.reels(reading.folder(changed) / "answers.html")

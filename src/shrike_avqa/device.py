@@ -5,7 +5,7 @@ import platform
 
 import torch
 
-from features.errors import InputError
+from shrike_avqa.errors import InputError
 
 DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
 

@@ -1,14 +1,20 @@
-"""Records as JSON files."""
+"""Checked records, and their JSON files."""
 
 import json
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError
 
-from features.errors import InputError
+from shrike_avqa.errors import InputError
 
 R = TypeVar("R", bound=BaseModel)
+
+
+class Record(BaseModel):
+    """A checked, immutable record in which an unknown key is an error."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
 def read_record(kind: type[R], path: Path) -> R:

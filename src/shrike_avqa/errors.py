@@ -1,11 +1,17 @@
-"""Tell the failures that a user can put right from the program's own faults."""
+"""The failures that a user can put right, as against the program's own faults."""
 
 import errno
 
-from features.errors import InputError
+
+class InputError(Exception):
+    """Something the user can put right. The message gives the cause and the remedy."""
 
 
-def explain(error: BaseException) -> str | None:
+class UnreadableVideo(InputError):
+    """One video cannot be used; the others go on. The message gives the cause, not the name."""
+
+
+def cause_of(error: BaseException) -> str | None:
     """The cause and the remedy, or None for a fault that deserves its traceback."""
     if isinstance(error, InputError):
         return str(error)

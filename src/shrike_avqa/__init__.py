@@ -1,0 +1,1 @@
+"""Music videos in, scene graphs and answers out."""
