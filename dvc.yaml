@@ -3,77 +3,54 @@
 # corrections ──────────────────┼─ train_graph ── train_answer ── evaluate ── report
 # questions ─ encode_questions ─┘
 #
-# Each stage depends on its own code, through the links in .shrike/code.
+# `stamp` notes each stage's code and the user's files, and the stage depends on that.
 
 stages:
-  link_code:  # gives a fresh clone those links
-    cmd: shrike run link_code
+  stamp:
+    cmd: shrike run stamp
+    always_changed: true
     outs:
-      - .shrike/code/linked: {cache: false}
+      - artifacts/stamps: {cache: false}
 
   clip:
     cmd: shrike run clip
     deps:
-      - ${data.videos}
-      - .shrike/code/linked
-      - .shrike/code/features/video
-      - .shrike/code/pipeline/data/videos.py
-      - .shrike/code/pipeline/stages/clip.py
+      - artifacts/stamps/clip.json
     params: [clip]
     outs: [artifacts/clips]
 
   annotate:
     cmd: shrike run annotate
     deps:
+      - artifacts/stamps/annotate.json
       - artifacts/clips
-      - .shrike/code/annotation
-      - .shrike/code/features/encoders
-      - .shrike/code/pipeline/stages/annotate.py
-    params: [annotate]
+    params: [annotate, model.scene_graph]
     outs: [artifacts/annotations]
 
   extract:
     cmd: shrike run extract
     deps:
+      - artifacts/stamps/extract.json
       - artifacts/clips
-      - ${data.features}
-      - .shrike/code/features/encoders
-      - .shrike/code/features/extractor.py
-      - .shrike/code/features/loudness.py
-      - .shrike/code/features/stored.py
-      - .shrike/code/pipeline/data/npy.py
-      - .shrike/code/pipeline/stages/extract.py
     params: [features]
     outs: [artifacts/features]
 
   encode_questions:
     cmd: shrike run encode_questions
     deps:
-      - ${data.questions}
-      - .shrike/code/linked
-      - .shrike/code/features/encoders
-      - .shrike/code/pipeline/data/questions.py
-      - .shrike/code/pipeline/data/rows.py
-      - .shrike/code/pipeline/data/splits.py
-      - .shrike/code/pipeline/stages/encode_questions.py
+      - artifacts/stamps/encode_questions.json
     params: [data, features.vision, features.pretrained]
-    outs: [artifacts/questions]
+    outs: [artifacts/questions, artifacts/training_questions.json]
 
   train_graph:
     cmd: shrike run train_graph
     deps:
+      - artifacts/stamps/train_graph.json
       - artifacts/annotations
       - artifacts/features
-      - artifacts/questions
+      - artifacts/training_questions.json
       - corrections
-      - .shrike/code/models
-      - .shrike/code/annotation/corrections.py
-      - .shrike/code/annotation/parser.py
-      - .shrike/code/annotation/quality.py
-      - .shrike/code/pipeline/data/graphs.py
-      - .shrike/code/pipeline/training
-      - .shrike/code/pipeline/stages/train_graph.py
-    params: [model, train_graph, annotate.instruments]
+    params: [model, train_graph, annotate.instruments, clip.segments]
     outs:
       - artifacts/graph_model
       - artifacts/curves/train_graph
@@ -81,13 +58,11 @@ stages:
   train_answer:
     cmd: shrike run train_answer
     deps:
+      - artifacts/stamps/train_answer.json
       - artifacts/features
-      - artifacts/questions
+      - artifacts/training_questions.json
       - artifacts/graph_model
-      - .shrike/code/models
-      - .shrike/code/pipeline/training
-      - .shrike/code/pipeline/stages/train_answer.py
-    params: [model, train_answer]
+    params: [model, train_answer, features, clip.segments]
     outs:
       - artifacts/answer_model
       - artifacts/curves/train_answer
@@ -95,14 +70,10 @@ stages:
   evaluate:
     cmd: shrike run evaluate
     deps:
+      - artifacts/stamps/evaluate.json
       - artifacts/answer_model
       - artifacts/features
       - artifacts/questions
-      - .shrike/code/models
-      - .shrike/code/pipeline/data/questions.py
-      - .shrike/code/pipeline/scoring
-      - .shrike/code/pipeline/training
-      - .shrike/code/pipeline/stages/evaluate.py
     outs:
       - artifacts/evaluation/predictions
       - artifacts/evaluation/details.json
@@ -113,6 +84,7 @@ stages:
   report:
     cmd: shrike run report
     deps:
+      - artifacts/stamps/report.json
       - artifacts/clips
       - artifacts/annotations
       - artifacts/features
@@ -121,13 +93,6 @@ stages:
       - artifacts/evaluation/predictions
       - artifacts/evaluation/details.json
       - corrections
-      - .shrike/code/models
-      - .shrike/code/pipeline/answering
-      - .shrike/code/pipeline/data/graphs.py
-      - .shrike/code/pipeline/inspection/graphs.py
-      - .shrike/code/pipeline/report
-      - .shrike/code/pipeline/scoring
-      - .shrike/code/pipeline/stages/report.py
     outs: [artifacts/report]
 
 plots:

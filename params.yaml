@@ -43,7 +43,7 @@ model:                   # what both networks share
   width: 512
   heads: 8
   dropout: 0.1
-  scene_graph: true      # false answers without the scene-graph decoder (Table 3)
+  scene_graph: true      # false answers without scene graphs (Table 3), and runs no annotator
   picture: true          # false hides the picture, as a control
   sound: true            # false hides the sound, as a control
   token_geometry: false  # beyond the paper: where each merged token lies, and its size
@@ -64,6 +64,8 @@ train_graph:
   seed: 0
 
 train_answer:
+  network: shrike      # or a torch.nn.Module of your own, as my_nets:MyNet
+  arguments: {}        # keywords for your own network
   top_k: 10            # triplets chosen in each segment
   experts: 7
   expert: kan          # kan, mlp (QA-TIGER's) or wide_mlp (as many weights as the KAN)

@@ -6,11 +6,20 @@ from typing import Literal
 
 from pydantic import Field
 
-from shrike_avqa.annotation.backends.registry import AnnotatorInfo
 from shrike_avqa.annotation.parser import Dropped, is_empty_scene, parse_reply
 from shrike_avqa.annotation.settings import AnnotateSettings
 from shrike_avqa.annotation.vocabulary import Triplet
 from shrike_avqa.record import Record
+
+
+class AnnotatorInfo(Record):
+    """Who made an annotation. `prompt` is the full instruction, for models that take one."""
+
+    backend: str
+    model: str
+    revision: str | None
+    prompt: str | None
+    hears_audio: bool
 
 
 class RawReply(Record):

@@ -8,10 +8,12 @@ import sys
 from concurrent.futures import ProcessPoolExecutor
 
 from benchmarks.cases import CASES, LONG_CASES, run_case
+from shrike_avqa.startup import keep_freed_memory
 
 
 def main() -> None:
     """Print a row for each comparison."""
+    keep_freed_memory()  # as every stage does
     parser = argparse.ArgumentParser("python -m benchmarks", description="Ours beside a baseline.")
     parser.add_argument("--json", action="store_true", help="print the rows as a JSON list")
     parser.add_argument(

@@ -16,10 +16,12 @@ from shrike_avqa.annotation.schema import Annotation, RawReply, annotation_text,
 from shrike_avqa.features.stored import FeatureHeader, VideoFeatures, features_to_bytes
 from shrike_avqa.pipeline.data.questions import Question, write_questions
 from shrike_avqa.pipeline.data.recipe import recipe_of
-from shrike_avqa.pipeline.monitor import Advance, Monitor
 from shrike_avqa.pipeline.work.cache import make_key
+from shrike_avqa.pipeline.work.display import Advance, Display
+from shrike_avqa.pipeline.work.executor import Executor
 from shrike_avqa.pipeline.workspace.create import create_workspace
 from shrike_avqa.pipeline.workspace.paths import Workspace
+from shrike_avqa.startup import keep_freed_memory
 
 VIDEOS, TEXTS = 9_288, 2_000
 SPLITS = {"avqa-train": 31_927, "avqa-val": 4_568, "avqa-test": 9_129}
@@ -31,7 +33,7 @@ class _Enough(Exception):
     pass
 
 
-class _Stopwatch(Monitor):
+class _Stopwatch(Display):
     """Notes when the first step ends, and stops stage 2 early."""
 
     first_step = last_step = 0.0
@@ -75,10 +77,11 @@ def _fill(root: Path) -> None:
 
 
 def _train(root: Path, stage: str) -> _Stopwatch:
+    keep_freed_memory()
     stopwatch = _Stopwatch()
     with suppress(_Enough):
         importlib.import_module(f"shrike_avqa.pipeline.stages.{stage}").run(
-            Workspace.open(root), stopwatch
+            Workspace.open(root), stopwatch, Executor(root)
         )
     return stopwatch
 

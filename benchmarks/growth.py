@@ -2,7 +2,7 @@
 
 from benchmarks.commands import scratch, time_stage
 from benchmarks.measure import Row
-from shrike_avqa.pipeline.stages.run import STAGES
+from shrike_avqa.pipeline.workspace.paths import Workspace
 from tests.workspaces import build_tiny_clip, make_workspace
 
 DEMO_VIDEOS, TIMES = 300, 10
@@ -13,12 +13,12 @@ def growth() -> list[Row]:
 
     The networks are tiny, so that their fixed cost a frame cannot hide anything that grows.
     """
-    stages = list(STAGES)[1 : list(STAGES).index("report") + 1]
     measured = []
     for videos in (DEMO_VIDEOS, TIMES * DEMO_VIDEOS):
         with scratch() as folder:
             epochs = {"train_graph.epochs": 1, "train_answer.epochs": 1}
             root = make_workspace(folder / "w", build_tiny_clip(folder / "clip"), videos, epochs)
+            stages = list(Workspace.open(root).stages)
             measured.append([time_stage(root, stage) for stage in stages])
     note = f"the baseline is {TIMES} × the time, and the memory, at {DEMO_VIDEOS} videos"
     return [

@@ -6,14 +6,15 @@ from pathlib import Path
 
 from benchmarks.commands import scratch, time_stage
 from benchmarks.measure import Row
-from shrike_avqa.pipeline.data.manifest import clip_sources, read_manifest
+from shrike_avqa.pipeline.data.manifest import clip_path, read_manifest
 from shrike_avqa.pipeline.data.recipe import recipe_of
 from shrike_avqa.pipeline.data.videos import find_videos
-from shrike_avqa.pipeline.stages.annotate import AnnotateStep, segment_items
-from shrike_avqa.pipeline.stages.clip import ClipStep
-from shrike_avqa.pipeline.stages.extract import ExtractStep
-from shrike_avqa.pipeline.workspace.create import create_workspace, preset_changes
+from shrike_avqa.pipeline.tasks.annotate import AnnotateTask, segment_items
+from shrike_avqa.pipeline.tasks.clip import ClipTask
+from shrike_avqa.pipeline.tasks.extract import ExtractTask
+from shrike_avqa.pipeline.workspace.create import create_workspace
 from shrike_avqa.pipeline.workspace.paths import Workspace
+from shrike_avqa.pipeline.workspace.settings import preset_changes
 from tests.features.video.fixtures import write_video
 from tests.workspaces import build_tiny_clip
 
@@ -30,24 +31,27 @@ def _workspace(root: Path, clip: Path, video: bytes, numbers: range) -> Workspac
 
 
 def _bare_seconds(workspace: Workspace, stage: str) -> float:
-    """The same step's work in a plain loop that keeps nothing, its model loaded beforehand."""
+    """The same task's work in a plain loop that keeps nothing, its model loaded beforehand."""
     settings, manifest = workspace.settings, read_manifest(workspace)
-    step: ClipStep | AnnotateStep | ExtractStep
+    task: ClipTask | AnnotateTask | ExtractTask
     if stage == "clip":
-        step = ClipStep(run=settings.run, sampling=manifest.sampling)
-        items = step.items(
+        task = ClipTask(run=settings.run, sampling=manifest.sampling)
+        items = task.items(
             [(id, path, id) for id, path in find_videos(workspace.videos).videos.items()]
         )
     elif stage == "annotate":
-        step = AnnotateStep(run=settings.run, settings=settings.annotate)
-        items = segment_items(step, workspace, manifest)
+        task = AnnotateTask(run=settings.run, settings=settings.annotate)
+        items = segment_items(task, workspace, manifest)
     else:
         recipe = recipe_of(settings.features, manifest.sampling)
-        step = ExtractStep(run=settings.run, settings=settings.features, recipe=recipe)
-        items = step.items(clip_sources(workspace, manifest))
-    deque(step.compute(items[:1]), maxlen=0)
+        task = ExtractTask(run=settings.run, settings=settings.features, recipe=recipe)
+        items = task.clip_items(
+            {clip_path(workspace, id): entry for id, entry in manifest.videos.items()},
+            manifest.sampling,
+        )
+    deque(task.compute(items[:1]), maxlen=0)
     start = time.perf_counter()
-    deque(step.compute(items), maxlen=0)
+    deque(task.compute(items), maxlen=0)
     return time.perf_counter() - start
 
 

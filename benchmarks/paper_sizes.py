@@ -37,7 +37,7 @@ GRAPH = GraphSettings(
 )  # fmt: skip
 ANSWER = AnswerSettings(
     epochs=15, batch_size=BATCH, learning_rate=1e-4, decay="step", decay_every=9, precision="auto",
-    seed=0, top_k=10, experts=7, expert="kan",
+    seed=0, network="shrike", arguments={}, top_k=10, experts=7, expert="kan",
 )  # fmt: skip
 
 
@@ -81,7 +81,7 @@ class TextTower(nn.Module):
         return words[torch.arange(len(ids)), lengths - 1], words, mask
 
 
-class Material:
+class StoredFeatures:
     """Random videos and questions, both as the pipeline stores them and as token numbers."""
 
     def __init__(self, videos: int, texts: int, device: torch.device) -> None:

@@ -16,11 +16,11 @@ import numpy as np
 
 from benchmarks.measure import PeakMemory, cpu_time
 from shrike_avqa.annotation.schema import Annotation, annotation_text
-from shrike_avqa.pipeline.data.encoded import read_split
 from shrike_avqa.pipeline.data.manifest import read_manifest
 from shrike_avqa.pipeline.data.questions import write_questions
-from shrike_avqa.pipeline.demo.film import film
-from shrike_avqa.pipeline.demo.performance import Performance, compose, true_graphs
+from shrike_avqa.pipeline.data.splits import read_split
+from shrike_avqa.pipeline.synthesis.film import film
+from shrike_avqa.pipeline.synthesis.performance import Performance, compose, true_graphs
 from shrike_avqa.pipeline.workspace.paths import Workspace
 from shrike_avqa.record import write_record
 from tests.workspaces import build_tiny_clip, make_workspace, run, run_stages

@@ -104,7 +104,7 @@ def _steps(
 def graph_step() -> list[Row]:
     """Stage 1. The plain step matches one segment at a time."""
     decoder, _ = paper.networks(DEVICE)
-    segments = paper.Material(paper.BATCH, 1, DEVICE).corpus.segments
+    segments = paper.StoredFeatures(paper.BATCH, 1, DEVICE).corpus.segments
     shape = paper.BATCH, paper.SEGMENTS, paper.GRAPH.queries
     triplets = torch.randint(1, 7, (*shape, 3)) * (torch.rand(*shape, 1) < 0.5)
     targets = GraphTargets(
@@ -125,18 +125,20 @@ def graph_step() -> list[Row]:
 class _PlainAnswers:
     """As the field's repositories run: the text tower and the frozen decoder for every batch."""
 
-    def __init__(self, material: paper.Material, decoder: nn.Module, answerer: nn.Module) -> None:
-        self.material, self.weights = material, _copy(answerer)
+    def __init__(
+        self, stored: paper.StoredFeatures, decoder: nn.Module, answerer: nn.Module
+    ) -> None:
+        self.stored, self.weights = stored, _copy(answerer)
         self.decoder = plain.PlainDecoder(decoder.state_dict(), paper.MODEL.heads)
 
     def load(self, rows: Tensor) -> tuple[Videos, Videos]:
         """Left out of the baseline's time, as if its data loader always kept ahead."""
-        corpus = self.material.corpus
+        corpus = self.stored.corpus
         return _fp32(corpus.videos(rows)), _fp32(corpus.segments(rows))
 
     def logits(self, videos: Videos, segments: Videos, texts: Tensor, dropout: float) -> Tensor:
-        material = self.material
-        questions = Questions(*material.tower(material.ids[texts], material.lengths[texts]))
+        stored = self.stored
+        questions = Questions(*stored.tower(stored.ids[texts], stored.lengths[texts]))
         with torch.no_grad():
             triplets = Triplets(self.decoder.triplet_features(segments), segments.mask)
         network = plain.PlainAnswerer(self.weights, paper.MODEL.heads, dropout)
@@ -147,10 +149,10 @@ class _PlainAnswers:
 def answer_step() -> list[Row]:
     """Stage 2. Ours leaves out what it does once a run: the decoder's and the text tower's pass."""
     decoder, answerer = paper.networks(DEVICE)
-    material = paper.Material(paper.BATCH, paper.BATCH, DEVICE)
+    stored = paper.StoredFeatures(paper.BATCH, paper.BATCH, DEVICE)
     train = Samples(ROWS, ROWS, torch.randint(paper.ANSWERS, ROWS.shape))
-    task = AnswerTask(answerer, decoder, material.corpus, train, train, RUNTIME)
-    theirs = _PlainAnswers(material, decoder, answerer)
+    task = AnswerTask(answerer, decoder, stored.corpus, train, train, RUNTIME)
+    theirs = _PlainAnswers(stored, decoder, answerer)
     videos, answers = theirs.load(ROWS), train.answer.to(DEVICE)
 
     def loss(dropout: float) -> Tensor:
@@ -166,10 +168,10 @@ def answer_inference() -> list[Row]:
     decoder, answerer = paper.networks(DEVICE)
     # Untrained logits are all near ties. These are spread so that as many are as after training.
     answerer.classifier.weight.data *= LOGIT_SPREAD
-    material = paper.Material(videos, count, DEVICE)
+    stored = paper.StoredFeatures(videos, count, DEVICE)
     rows = torch.arange(count)
     samples = Samples(torch.randperm(count) % videos, rows, rows)
-    theirs = _PlainAnswers(material, decoder, answerer)
+    theirs = _PlainAnswers(stored, decoder, answerer)
     batches = [(*theirs.load(samples.video[part]), part) for part in rows.split(paper.BATCH)]
 
     @torch.no_grad()
@@ -183,5 +185,5 @@ def answer_inference() -> list[Row]:
         assert same >= 0.98 * count, f"only {same} of {count} answers are the same"
         return f"{same} of {count} answers the same"
 
-    ours = partial(predict, answerer, decoder, material.corpus, samples, RUNTIME)
+    ours = partial(predict, answerer, decoder, stored.corpus, samples, RUNTIME)
     return [compare("answer_inference", ours, baseline, agree, repeats=2)]

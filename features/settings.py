@@ -17,6 +17,11 @@ class Sampling(Record):
     steps: int = Field(ge=1, le=600)
     segments: int = Field(ge=1, le=600)
 
+    @property
+    def of_clips(self) -> dict[str, object]:
+        """What decides a clip's bytes. Segments only pick among its steps."""
+        return {"decoder": self.decoder, "steps": self.steps}
+
 
 class FeatureSettings(Record):
     """The encoders that turn a clip into features."""

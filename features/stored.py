@@ -1,11 +1,12 @@
 """The feature file: one video's arrays, and in its metadata how they were made."""
 
+import json
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import ValidationError
+from pydantic import ValidationError, model_validator
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
@@ -15,6 +16,7 @@ from shrike_avqa.record import Record
 
 # One entry holds all the metadata: safetensors writes several in an order that varies by run.
 METADATA_ENTRY = "shrike"
+VERSION = 1  # Raise it when a change to the encoders changes the features.
 
 
 class VideoFeatures(NamedTuple):
@@ -41,7 +43,13 @@ class Recipe(Record):
     audio: str
     audio_weights: str | None  # the digest of a local file; None for the published weights
     steps: int
-    segments: int
+    version: int = 1  # of the extraction; format 1 has none
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_1(cls, fields: Any) -> Any:
+        is_stored = isinstance(fields, dict)
+        return {k: v for k, v in fields.items() if k != "segments"} if is_stored else fields
 
     def differences(self, other: "Recipe") -> str:
         """Where the two differ, in words; empty if they do not."""
@@ -52,7 +60,7 @@ class Recipe(Record):
 class FeatureHeader(Record):
     """A feature file's metadata. Precision and device are recorded, but are no mismatch."""
 
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 2
     key: str  # of the work cache
     recipe: Recipe
     precision: str
@@ -83,3 +91,9 @@ def read_features(path: Path) -> VideoFeatures:
     """A file's arrays."""
     with safe_open(path, "np") as file:
         return VideoFeatures(*map(file.get_tensor, VideoFeatures._fields))
+
+
+def header_of(content: bytes) -> FeatureHeader:
+    """The metadata in a sound file's bytes, where safetensors has no call for it."""
+    index = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
+    return FeatureHeader.model_validate_json(index["__metadata__"][METADATA_ENTRY])

@@ -26,9 +26,9 @@ class Answers(NamedTuple):
     """The logits, and where the network looked to get them."""
 
     logits: Tensor  # [B, answers]
-    visual_windows: Tensor  # [B, E, T]
-    audio_windows: Tensor  # [B, E, T]
-    triplet_scores: Tensor | None  # [B, S, L], zero where not chosen
+    visual_windows: Tensor | None = None  # [B, E, T]
+    audio_windows: Tensor | None = None  # [B, E, T]
+    triplet_scores: Tensor | None = None  # [B, S, L], zero where not chosen
 
 
 class Answerer(nn.Module):

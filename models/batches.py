@@ -1,6 +1,6 @@
 """What the networks take in. B counts samples, T steps, M tokens, W words and S segments."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from torch import Tensor
 
@@ -38,3 +38,11 @@ class Samples(NamedTuple):
     video: Tensor  # [N]
     text: Tensor  # [N]
     answer: Tensor  # [N], -1 where it is unknown or not among the answers
+
+
+Rows = TypeVar("Rows", Videos, Questions, Triplets)
+
+
+def in_fp32(batch: Rows) -> Rows:
+    """Features are stored in half precision, which plain layers do not take."""
+    return type(batch)(*(part.float() if part.is_floating_point() else part for part in batch))

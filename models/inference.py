@@ -2,18 +2,16 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from shrike_avqa.models.answerer import Answerer, Watched
 from shrike_avqa.models.batches import Samples, Triplets, Videos
 from shrike_avqa.models.graph_decoder import GraphDecoder
+from shrike_avqa.models.own import AnyAnswerer
 from shrike_avqa.models.runtime import Runtime
 from shrike_avqa.models.tables import Table, TextTable, decode_triplets
-
-Rows = TypeVar("Rows", Watched, Triplets)
 
 BATCH = {"cuda": 64, "other": 16}
 NEAR_TIE = 0.15  # between the two best logits; several times what bf16 moves them by
@@ -30,7 +28,7 @@ class Corpus:
 
 @torch.no_grad()
 def answer_logits(
-    network: Answerer,
+    network: AnyAnswerer,
     corpus: Corpus,
     triplets: Table[Triplets] | None,
     samples: Samples,
@@ -56,7 +54,7 @@ def answer_logits(
 
 
 def predict(
-    network: Answerer,
+    network: AnyAnswerer,
     decoder: GraphDecoder | None,
     corpus: Corpus,
     samples: Samples,
@@ -89,5 +87,5 @@ def _by_video(video: Tensor, size: int) -> Iterator[tuple[Tensor, Tensor, Tensor
         yield videos, asked, places[asked] % size
 
 
-def _take(batch: Rows, places: Tensor) -> Rows:
+def _take(batch: Any, places: Tensor) -> Any:
     return type(batch)(*(column.index_select(0, places) for column in batch))

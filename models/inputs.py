@@ -80,7 +80,7 @@ class VideoInputs(nn.Module):
 
     def streams(self, videos: Videos) -> Tensor:
         """F_v stacked on F_a, `[B, 2, T, D]`."""
-        videos = self._controlled(videos)
+        videos = controlled(videos, self.settings)
         audio = self.audio(videos.audio)
         if self.loudness is not None:
             level = 1 + videos.loudness.float()[..., None] / LOUDNESS_RANGE_DB
@@ -89,14 +89,16 @@ class VideoInputs(nn.Module):
 
     def patches(self, videos: Videos) -> Tensor:
         """F_p, `[B, T, M, D]`."""
-        videos = self._controlled(videos)
+        videos = controlled(videos, self.settings)
         patches: Tensor = self.tokens(videos.tokens)
         if self.geometry is not None:
             sides = videos.areas[..., None].float().sqrt()
             patches = patches + self.geometry(torch.cat([videos.centres.float(), sides], dim=-1))
         return patches
 
-    def _controlled(self, videos: Videos) -> Videos:
-        hidden = [] if self.settings.picture else ["visual", "tokens", "centres", "areas"]
-        hidden += [] if self.settings.sound else ["audio", "loudness"]
-        return videos._replace(**{name: getattr(videos, name) * 0 for name in hidden})
+
+def controlled(videos: Videos, settings: ModelSettings) -> Videos:
+    """With zeros for the picture or the sound, where a control hides it."""
+    hidden = [] if settings.picture else ["visual", "tokens", "centres", "areas"]
+    hidden += [] if settings.sound else ["audio", "loudness"]
+    return videos._replace(**{name: getattr(videos, name) * 0 for name in hidden})

@@ -4,8 +4,11 @@ They are plain dataclasses, so that this package needs only torch and scipy.
 """
 
 import math
+import re
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
+
+SHRIKE = "shrike"  # as against a user's own network
 
 
 @dataclass(frozen=True)
@@ -76,6 +79,8 @@ class GraphSettings(Schedule):
 class AnswerSettings(Schedule):
     """Stage 2: the answering network."""
 
+    network: str
+    arguments: dict[str, Any]
     top_k: int
     experts: int
     expert: Literal["kan", "mlp", "wide_mlp"]
@@ -83,6 +88,15 @@ class AnswerSettings(Schedule):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._positive("top_k", "experts")
+        if self.is_own and not re.fullmatch(r"\w+(\.\w+)*:\w+", self.network):
+            raise ValueError("network must be shrike, or a module and its class, as my_nets:MyNet")
+        if self.arguments and not self.is_own:
+            raise ValueError("arguments are for a network of your own, and shrike takes none")
+
+    @property
+    def is_own(self) -> bool:
+        """Whether the network is the user's."""
+        return self.network != SHRIKE
 
 
 @dataclass(frozen=True)
@@ -100,3 +114,11 @@ class TextWidths:
 
     sentence: int
     word: int
+
+
+@dataclass(frozen=True)
+class Sizes(TextWidths, VideoWidths):
+    """What a user's network is built from."""
+
+    triplet: int  # the width of a triplet's feature; 0 without a scene graph
+    answers: int

@@ -2,16 +2,21 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import time
-from contextlib import chdir
 from pathlib import Path
 
-from shrike_avqa.pipeline.settings import load_settings
-from shrike_avqa.pipeline.workspace.create import create_workspace, preset_changes, write_params
+from shrike_avqa.pipeline.work.display import Terminal
+from shrike_avqa.pipeline.work.executor import Executor
+from shrike_avqa.pipeline.workspace.create import create_workspace
 from shrike_avqa.pipeline.workspace.paths import Workspace
-from shrike_avqa.pipeline.workspace.template import TEMPLATE
+from shrike_avqa.pipeline.workspace.settings import (
+    preset_changes,
+    preset_settings,
+    write_params,
+)
 
 TINY_CLIP = {
     "embed_dim": 24,
@@ -32,7 +37,7 @@ TINY_NETWORK = {
 def default_settings(**changes):
     """params.yaml's settings; `model__width=8` changes model.width."""
     dotted = {key.replace("__", "."): value for key, value in changes.items()}
-    return load_settings(TEMPLATE / "params.yaml", dotted)
+    return preset_settings("paper", dotted)
 
 
 def build_tiny_clip(folder: Path, seed: int = 0) -> Path:
@@ -54,7 +59,7 @@ def build_tiny_clip(folder: Path, seed: int = 0) -> Path:
 
 def make_workspace(root: Path, clip: Path, videos: int = 8, changes=None) -> Path:
     """The demo in small, with the tiny CLIP as encoder and annotator. No stage has run."""
-    from shrike_avqa.pipeline.demo.generate import generate
+    from shrike_avqa.pipeline.synthesis.generate import generate
 
     tiny = {"features.vision": str(clip), "annotate.model": str(clip), **TINY_NETWORK}
     workspace = create_workspace(root, preset_changes(["demo"]) | tiny | (changes or {}))
@@ -72,11 +77,10 @@ def set_params(root: Path, changes) -> None:
 
 def run_stages(root: Path, *stages: str) -> None:
     """In this process and without DVC, which spares each stage's imports."""
-    from shrike_avqa.pipeline.stages.run import run_stage
+    from shrike_avqa.pipeline.stages.runner import run_stage
 
-    with chdir(root):
-        for stage in stages:
-            run_stage(stage, Workspace.open(root))
+    for stage in stages:
+        run_stage(stage, Workspace.open(root), Terminal(), Executor(root))
 
 
 def run(*command, cwd: Path, ok: bool = True, env=None) -> subprocess.CompletedProcess:
@@ -109,3 +113,14 @@ def outputs(root: Path, *folders: str) -> dict[str, bytes]:
     paths = (path for folder in folders for path in (root / "artifacts" / folder).rglob("*"))
     files = (path for path in paths if path.is_file() and path.name != ".gitignore")
     return {str(path.relative_to(root)): path.read_bytes() for path in files}
+
+
+def repro(root: Path, *arguments, **options) -> tuple[list[str], str]:
+    """The stages that `dvc repro` ran, less `stamp`, which always runs; and all that it said."""
+    done = run("dvc", "repro", *arguments, cwd=root, **options)
+    return re.findall(r"Running stage '(?!stamp)(\w+)'", done.stdout), done.said
+
+
+def stale(root: Path, *stages: str) -> set[str]:
+    """The stages that `dvc status` would run again, less `stamp`."""
+    return set(json.loads(run("dvc", "status", "--json", *stages, cwd=root).stdout)) - {"stamp"}

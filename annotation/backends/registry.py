@@ -14,9 +14,9 @@ from shrike_avqa.annotation.backends.installed import check_installed
 from shrike_avqa.annotation.backends.request import LanguageModel, Task
 from shrike_avqa.annotation.grammar import one_of, scene_graph_grammar
 from shrike_avqa.annotation.prompt import answer_prompt, scene_graph_prompt
+from shrike_avqa.annotation.schema import AnnotatorInfo
 from shrike_avqa.annotation.settings import AnnotateSettings
 from shrike_avqa.errors import InputError
-from shrike_avqa.record import Record
 
 if TYPE_CHECKING:
     from shrike_avqa.annotation.backends.interface import Annotator, Answerer, Resources
@@ -36,16 +36,6 @@ BACKENDS = {
     "server": Backend(1, "openbmb/MiniCPM-o-2_6"),
     "zero_shot": Backend(1, "ViT-B-32-quickgelu"),
 }
-
-
-class AnnotatorInfo(Record):
-    """Who made an annotation. `prompt` is the full instruction, for models that take one."""
-
-    backend: str
-    model: str
-    revision: str | None
-    prompt: str | None
-    hears_audio: bool
 
 
 def describe(settings: AnnotateSettings) -> AnnotatorInfo:
@@ -155,12 +145,12 @@ def _model_identity(settings: AnnotateSettings) -> dict[str, object]:
     folder = Path(info.model).expanduser()
     return info.model_dump(exclude={"prompt"}) | {
         "version": BACKENDS[settings.backend].version,
-        "files": _fingerprint(folder) if folder.is_dir() else None,
+        "files": fingerprint(folder) if folder.is_dir() else None,
     }
 
 
-def _fingerprint(folder: Path) -> str:
-    """A digest of names, sizes and times: reading 17 GB of weights at each start is too slow."""
+def fingerprint(folder: Path) -> str:
+    """A digest of its files' names, sizes and times."""
     files = sorted(path for path in folder.iterdir() if path.is_file())
     facts = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files]
     return hashlib.sha256(repr(facts).encode()).hexdigest()

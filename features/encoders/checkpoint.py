@@ -6,10 +6,10 @@ from typing import Any
 
 import open_clip
 import torch
-from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from safetensors.torch import load_file
 
 from shrike_avqa.errors import InputError
+from shrike_avqa.features.hub import Published
 
 CONFIG_FILE = "open_clip_config.json"
 WEIGHTS_FILE = "open_clip_model.safetensors"
@@ -20,11 +20,13 @@ def load_clip(name: str, pretrained: str) -> Any:
     config = _config(name)
     with torch.device("meta"):
         model = open_clip.CLIP(**config)
-    model.load_state_dict(load_file(_find_weights(name, pretrained)), assign=True)
+    published = published_clip(name, pretrained)
+    folder = published.fetch() if published else Path(name)
+    model.load_state_dict(load_file(folder / WEIGHTS_FILE), assign=True)
     return model.eval().requires_grad_(False)
 
 
-def hub_repository(name: str, pretrained: str) -> str | None:
+def published_clip(name: str, pretrained: str) -> Published | None:
     """Where open_clip publishes these weights; None if `name` is a folder that has them."""
     quick = _config(name).get("quick_gelu", False)
     if Path(name, WEIGHTS_FILE).is_file():
@@ -38,24 +40,7 @@ def hub_repository(name: str, pretrained: str) -> str | None:
     if source.get("quick_gelu", False) != quick:
         right = name.removesuffix("-quickgelu") if "quickgelu" in name else f"{name}-quickgelu"
         raise InputError(f"The {pretrained} weights need another activation: use {right}.")
-    return str(source["hf_hub"]).rstrip("/")
-
-
-def _find_weights(name: str, pretrained: str) -> Path:
-    """The hub is asked only if the weights have not been downloaded before."""
-    if (repository := hub_repository(name, pretrained)) is None:
-        return Path(name, WEIGHTS_FILE)
-    cached = try_to_load_from_cache(repository, WEIGHTS_FILE)
-    try:
-        return Path(
-            cached if isinstance(cached, str) else hf_hub_download(repository, WEIGHTS_FILE)
-        )
-    except Exception as error:  # Each release of the hub's client has its own HTTP library.
-        raise InputError(
-            f"The CLIP weights {repository} could not be downloaded ({type(error).__name__}). "
-            f"Where the hub can be reached, run `hf download {repository} {WEIGHTS_FILE}`, and "
-            "copy its cache (HF_HOME) here."
-        ) from error
+    return Published(source["hf_hub"].rstrip("/"), [WEIGHTS_FILE])
 
 
 def _config(name: str) -> dict[str, Any]:

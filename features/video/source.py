@@ -14,9 +14,9 @@ from av.container import InputContainer
 from av.stream import Disposition, Stream
 
 from shrike_avqa.errors import UnreadableVideo
+from shrike_avqa.features.video.timeline import MAX_BYTES
 from shrike_avqa.features.video.truncation import MP4_FIRST_BOXES, declared_size
 
-MAX_BYTES = 500 * 10**9
 MAX_PIXELS = 8192 * 8192
 
 # Only demuxers that read one file: playlists and scripts (hls, dash, concat) name others.

@@ -3,6 +3,7 @@
 from shrike_avqa.record import Record
 
 SAMPLE_RATE = 16000
+MAX_BYTES = 500 * 10**9  # of a source
 
 # `.h264` and its like hold a bare stream; `.ogg` is left out because it is nearly always sound.
 VIDEO_SUFFIXES = frozenset(

@@ -11,6 +11,7 @@ from shrike_avqa.models.answerer import Answerer
 from shrike_avqa.models.batches import Questions, Samples, Triplets, Videos
 from shrike_avqa.models.graph_decoder import GraphDecoder
 from shrike_avqa.models.inference import Corpus, answer_logits
+from shrike_avqa.models.own import AnyAnswerer
 from shrike_avqa.models.runtime import Runtime
 from shrike_avqa.models.tables import held_triplets, hold_if_it_fits
 from shrike_avqa.models.training.checkpoint import Metrics
@@ -19,11 +20,9 @@ from shrike_avqa.models.training.checkpoint import Metrics
 class AnswerTask:
     """No step runs a frozen network: the decoder sees each video once, when it is first drawn."""
 
-    static = True
-
     def __init__(
         self,
-        network: Answerer,
+        network: AnyAnswerer,
         decoder: GraphDecoder | None,
         corpus: Corpus,
         train: Samples,
@@ -32,6 +31,7 @@ class AnswerTask:
     ) -> None:
         self.network, self.size = network.to(runtime.device), len(train.video)
         self._runtime = runtime
+        self.static = isinstance(network, Answerer)  # Another may branch on its data.
         videos = int(torch.cat([train.video, val.video]).max()) + 1
         self._triplets = held_triplets(decoder, corpus.segments, videos, runtime)
 
@@ -41,7 +41,8 @@ class AnswerTask:
         self._corpus = replace(
             corpus, videos=hold_if_it_fits(corpus.videos, videos), texts=corpus.texts.subset(used)
         )
-        network.inputs.calibrate(self._corpus.videos, train.video.unique())
+        if isinstance(network, Answerer):
+            network.inputs.calibrate(self._corpus.videos, train.video.unique())
 
     def batch(self, rows: Tensor) -> tuple[Videos, Questions, Triplets | None, Tensor]:
         video, text, answer = (column[rows] for column in self._train)

@@ -1,14 +1,17 @@
 """What a run needs to go on after it was killed."""
 
 import json
-import os
+from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
+from typing import Protocol
 
 import torch
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
-from torch import Tensor, nn
+from safetensors import SafetensorError
+from safetensors.torch import load, save
+from torch import Tensor
+
+from shrike_avqa.models.training.step import Stepper
 
 Metrics = dict[str, float]
 
@@ -22,35 +25,44 @@ class Progress:
     best_weights: dict[str, Tensor] = field(default_factory=dict)
 
 
-def save_checkpoint(
-    path: Path, network: nn.Module, optimiser: torch.optim.Optimizer, progress: Progress
-) -> None:
-    """Replace `path` in one step. Random state is not saved: each epoch seeds its own."""
-    groups = {"network": network.state_dict(), "best": progress.best_weights}
-    groups |= {str(index): state for index, state in optimiser.state_dict()["state"].items()}
-    tensors = {f"{name}/{key}": t for name, group in groups.items() for key, t in group.items()}
-    partial = path.with_suffix(".partial")
-    save_file(tensors, partial, {"progress": json.dumps([progress.history, progress.best_epoch])})
-    with partial.open("rb+") as file:
-        os.fsync(file.fileno())
-    partial.replace(path)
+class Store(Protocol):
+    """Where a checkpoint is kept, such as a `Path`."""
+
+    def read_bytes(self) -> bytes: ...
+
+    def write_bytes(self, data: bytes, /) -> object: ...
 
 
-def load_checkpoint(path: Path, network: nn.Module, optimiser: torch.optim.Optimizer) -> Progress:
-    """Restore both in place. A missing or cut-off checkpoint means starting from the beginning."""
-    groups: dict[str, dict[str, Tensor]] = {}
+def to_bytes(tensors: Mapping[str, Tensor]) -> bytes:
+    """As safetensors, which itself refuses tied and transposed weights."""
+    plain = torch.contiguous_format
+    return save({name: t.to("cpu", memory_format=plain, copy=True) for name, t in tensors.items()})
+
+
+def save_checkpoint(store: Store, progress: Progress, stepper: Stepper | None) -> None:
+    """A finished run needs no `stepper`. Random state is not saved: each epoch seeds its own."""
+    figures = json.dumps([progress.history, progress.best_epoch]).encode()
+    groups = {"best": progress.best_weights}
+    groups["progress"] = {"json": torch.frombuffer(bytearray(figures), dtype=torch.uint8)}
+    if stepper:
+        groups["network"] = stepper.network.state_dict()
+        groups |= {str(n): state for n, state in stepper.optimiser.state_dict()["state"].items()}
+    store.write_bytes(to_bytes({f"{n}/{k}": t for n, g in groups.items() for k, t in g.items()}))
+
+
+def load_checkpoint(store: Store, stepper: Stepper) -> Progress:
+    """Restore the network and optimiser in place. Without a whole checkpoint, a run begins anew."""
+    groups: defaultdict[str, dict[str, Tensor]] = defaultdict(dict)
     try:
-        with safe_open(path, "pt") as file:
-            history, best_epoch = json.loads(file.metadata()["progress"])
-            for key in file.keys():  # noqa: SIM118 (it is no dictionary)
-                group, _, name = key.partition("/")
-                groups.setdefault(group, {})[name] = file.get_tensor(key).clone()
+        for key, tensor in load(store.read_bytes()).items():
+            group, _, name = key.partition("/")
+            groups[group][name] = tensor.clone()
     except (FileNotFoundError, SafetensorError):
         return Progress()
-    network.load_state_dict(groups.pop("network"))
-    best = groups.pop("best")
+    stepper.network.load_state_dict(groups["network"] or groups["best"])
     # Not `load_state_dict`, which would swap the learning rate's tensor for a copy.
-    for index, parameter in enumerate(optimiser.param_groups[0]["params"]):
-        state = groups.get(str(index), {})
-        optimiser.state[parameter] = {name: t.to(parameter.device) for name, t in state.items()}
-    return Progress(history, best_epoch, best)
+    for n, parameter in enumerate(stepper.optimiser.param_groups[0]["params"]):
+        state = {name: t.to(parameter.device) for name, t in groups[str(n)].items()}
+        stepper.optimiser.state[parameter] = state
+    history, best_epoch = json.loads(groups["progress"]["json"].numpy().tobytes())
+    return Progress(history, best_epoch, groups["best"])

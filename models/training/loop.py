@@ -4,7 +4,6 @@ import math
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
@@ -16,6 +15,7 @@ from shrike_avqa.models.settings import Schedule
 from shrike_avqa.models.training.checkpoint import (
     Metrics,
     Progress,
+    Store,
     load_checkpoint,
     save_checkpoint,
 )
@@ -73,15 +73,16 @@ def make_stepper(task: Task, runtime: Runtime, steps: int) -> Stepper:
 
 
 def fit(
-    task: Task, schedule: Schedule, runtime: Runtime, checkpoint: Path, observer: Observer
+    task: Task, schedule: Schedule, runtime: Runtime, checkpoint: Store, observer: Observer
 ) -> Progress:
     """Train, and leave the network with its best epoch's weights, the later one on a tie.
 
-    A run goes on from `checkpoint` if there is one, and ends as an unbroken run would.
+    A run goes on from `checkpoint` if there is one, and ends as an unbroken run would. The
+    finished run stays there.
     """
     per_epoch = math.ceil(task.size / schedule.batch_size)
     stepper = make_stepper(task, runtime, schedule.epochs * per_epoch)
-    progress = load_checkpoint(checkpoint, task.network, stepper.optimiser)
+    progress = load_checkpoint(checkpoint, stepper)
     for metrics in progress.history:
         observer.epoch(metrics)
 
@@ -94,8 +95,10 @@ def fit(
             if score >= progress.history[progress.best_epoch]["score"]:
                 progress.best_epoch = epoch
                 progress.best_weights = {k: t.clone() for k, t in task.network.state_dict().items()}
-            if (start := time.monotonic()) >= next_save and epoch + 1 < schedule.epochs:
-                save_checkpoint(checkpoint, task.network, stepper.optimiser, progress)
+            if (start := time.monotonic()) >= next_save or epoch + 1 == schedule.epochs:
+                save_checkpoint(
+                    checkpoint, progress, stepper if epoch + 1 < schedule.epochs else None
+                )
                 next_save = start + (time.monotonic() - start) / CHECKPOINT_SHARE
             observer.epoch(progress.history[-1])
 

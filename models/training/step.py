@@ -49,7 +49,7 @@ class Stepper:
         static: bool,
         compiled: bool,
     ) -> None:
-        self._runtime, self._loss = runtime, loss
+        self.network, self._runtime, self._loss = network, runtime, loss
         self._fast_loss = torch.compile(loss, dynamic=False) if compiled and static else loss
         self._captures = static and runtime.device.type == "cuda" and runtime.compile is not False
         warnings.filterwarnings("ignore", "This instance was constructed with capturable=True")

@@ -5,6 +5,8 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from shrike_avqa.pipeline.cli.opening import open_here, say
+
 app = typer.Typer(help="Look after the work cache (SHRIKE_CACHE).", no_args_is_help=True)
 
 
@@ -13,22 +15,14 @@ def info() -> None:
     """Where the work cache is, and what it holds."""
     from rich.filesize import decimal
 
-    from shrike_avqa.pipeline.terminal import Sheet, show
-    from shrike_avqa.pipeline.work.cache import WorkCache
-    from shrike_avqa.pipeline.work.upkeep import SHELVES, measure
+    from shrike_avqa.pipeline.work.cache import SHELVES, WorkCache
+    from shrike_avqa.pipeline.work.display import Table, Terminal
 
     cache = WorkCache.default()
-    sizes = {shelf: measure(cache.entries(shelf)) for shelf in SHELVES}
-    rows = [(SHELVES[shelf], f"{files:,}", decimal(size)) for shelf, (files, size) in sizes.items()]
-    total = decimal(sum(size for _, size in sizes.values()))
-    show(
-        Sheet(
-            f"The work cache at {cache.root}",
-            ("Holds", "Entries", "Size"),
-            rows,
-            f"{total} in all.",
-        )
-    )
+    sizes = {what: [p.stat().st_size for p in cache.entries(s)] for s, what in SHELVES.items()}
+    rows = [(what, f"{len(files):,}", decimal(sum(files))) for what, files in sizes.items()]
+    title, total = f"The work cache at {cache.root}", decimal(sum(map(sum, sizes.values())))
+    Terminal().table(Table(title, ("Holds", "Entries", "Size"), rows, f"{total} in all."))
 
 
 @app.command()
@@ -44,23 +38,19 @@ def prune(
     """Free disk space. Finished stages keep their outputs, and annotators' replies are spared."""
     from rich.filesize import decimal
 
-    from shrike_avqa.pipeline.terminal import counted, status
-    from shrike_avqa.pipeline.work import upkeep
     from shrike_avqa.pipeline.work.cache import WorkCache
+    from shrike_avqa.pipeline.work.display import counted
 
-    files, size = upkeep.prune(WorkCache.default(), older_than, replies)
+    files, size = WorkCache.default().prune(older_than, replies)
     spared = "" if replies else " Annotators' replies were kept."
-    status.print(f"Removed {counted(files, 'file')}, {decimal(size)}.{spared}")
+    say(f"Removed {counted(files, 'file')}, {decimal(size)}.{spared}")
 
 
 @app.command("import")
 def import_() -> None:
     """Refill the work cache from this workspace's artifacts, such as after `dvc pull`."""
-    from shrike_avqa.pipeline.stages.refill import refill
-    from shrike_avqa.pipeline.terminal import status
-    from shrike_avqa.pipeline.workspace.paths import Workspace
+    from shrike_avqa.pipeline.tasks.importing import import_artifacts
+    from shrike_avqa.pipeline.work.display import Terminal
 
-    added = refill(Workspace.open())
-    status.print(
-        "Added " + ", ".join(f"{count:,} for {step}" for step, count in added.items()) + "."
-    )
+    added = import_artifacts(open_here(), Terminal())
+    say("Added " + ", ".join(f"{count:,} for {task}" for task, count in added.items()) + ".")

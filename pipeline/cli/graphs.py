@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from shrike_avqa.errors import InputError
+from shrike_avqa.pipeline.cli.opening import open_here, say
 
 
 def inspect(
@@ -28,11 +29,10 @@ def inspect(
     from shrike_avqa.annotation.quality import agreement
     from shrike_avqa.annotation.schema import annotation_text
     from shrike_avqa.pipeline.data.graphs import Graphs
-    from shrike_avqa.pipeline.inspection import graphs as view
-    from shrike_avqa.pipeline.terminal import counted, show
-    from shrike_avqa.pipeline.workspace.paths import Workspace
+    from shrike_avqa.pipeline.scoring import graphs as view
+    from shrike_avqa.pipeline.work.display import Terminal, counted
 
-    workspace = Workspace.open()
+    workspace = open_here()
     workspace.made("annotate", "annotations")
     graphs = Graphs(workspace)
     id = graphs.find(video) if video else None
@@ -48,17 +48,17 @@ def inspect(
             for name, counts in found.items()
         }
         title = f"The annotator against {against}, on {counted(len(files), 'video')}"
-        text, sheets = json.dumps(shares, indent=2), [view.agreement_sheet(title, found)]
+        text, tables = json.dumps(shares, indent=2), [view.agreement_table(title, found)]
     elif id:
         annotation = graphs.read(id)
-        text, sheets = annotation_text(annotation).rstrip(), [view.timeline(annotation)]
+        text, tables = annotation_text(annotation).rstrip(), [view.timeline(annotation)]
     else:
         counts = view.statistics(graphs)
-        text, sheets = counts.model_dump_json(indent=2), view.statistics_sheets(counts)
+        text, tables = counts.model_dump_json(indent=2), view.statistics_tables(counts)
     if as_json:
         print(text)
-    for sheet in () if as_json else sheets:
-        show(sheet)
+    for table in () if as_json else tables:
+        Terminal().table(table)
 
 
 def correct(
@@ -72,16 +72,14 @@ def correct(
     replace: Annotated[bool, Option("--replace", help="Let --from replace corrections.")] = False,
 ) -> None:
     """Write corrections/ID.json for editing, or check the one that is there."""
-    from shrike_avqa.pipeline.data.correcting import bring_in, start_or_check
-    from shrike_avqa.pipeline.terminal import printable, status
-    from shrike_avqa.pipeline.workspace.paths import Workspace
+    from shrike_avqa.pipeline.data.graphs import bring_in, start_or_check
 
-    workspace = Workspace.open()
+    workspace = open_here()
     if source:
         done = bring_in(workspace, source, video, replace)
     elif video:
         done = start_or_check(workspace, video)
     else:
         raise InputError("Name a video, or bring graphs in with --from.")
-    status.print(printable(done))
-    status.print("`dvc repro` then trains again, and does not run the annotator.")
+    say(done)
+    say("`dvc repro` then trains again, and does not run the annotator.")

@@ -4,12 +4,15 @@ import gc
 import io
 import os
 import sys
+import traceback
+from collections.abc import Callable
 
 import typer
 
 from shrike_avqa.errors import cause_of
-from shrike_avqa.pipeline.cli import ask, cache, export, graphs, score, serve, study, workspace
-from shrike_avqa.pipeline.quiet import QUIET
+from shrike_avqa.pipeline.cli import ask, cache, export, graphs, workspace
+from shrike_avqa.pipeline.cli.opening import say
+from shrike_avqa.startup import QUIET, keep_freed_memory
 
 app = typer.Typer(
     help="Music videos in, scene graphs and answers out.",
@@ -25,14 +28,14 @@ app.command()(workspace.results)
 app.command()(graphs.inspect)
 app.command()(graphs.correct)
 app.command()(ask.ask)
-app.command()(score.score)
-app.command()(study.study)
-app.command()(serve.serve)
+app.command()(ask.score)
+app.command()(workspace.study)
+app.command()(workspace.serve)
 app.add_typer(export.app, name="export")
 app.add_typer(cache.app, name="cache")
 
 
-def main() -> None:
+def main(command: Callable[[], object] = app) -> None:
     """Run a command. A user's mistake ends it with its cause and remedy, and no traceback."""
     os.environ.update(QUIET)
     # torch's threads spin 300,000 times for one another, which is ruinous beside any other work.
@@ -42,14 +45,20 @@ def main() -> None:
     # Importing torch and its kin makes a million objects that live to the end. At the default
     # threshold, walking them again and again is a fifth of the start-up time.
     gc.set_threshold(200_000)
+    keep_freed_memory()
+    status = 1
     try:
-        app()
+        command()
+        status = 0
+    except SystemExit as ending:
+        status = int(ending.code or 0)
     except Exception as error:
         if (cause := cause_of(error)) is None:
-            raise
-        from shrike_avqa.pipeline.terminal import printable, status
-
-        status.print(f"Error: {printable(cause)}")
-        sys.exit(1)
-    finally:
-        gc.freeze()  # Nor need they be walked at exit.
+            traceback.print_exc()
+        else:
+            say(f"Error: {cause}")
+    if "prefect" in sys.modules:  # At exit it waits for its server with no limit.
+        sys.stdout.flush()
+        os._exit(status)
+    gc.freeze()  # Nor need those objects be walked at exit.
+    sys.exit(status)

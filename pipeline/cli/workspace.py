@@ -1,12 +1,14 @@
-"""Commands that make a workspace and run its stages."""
+"""Commands that make a workspace, and run its stages, studies and deployment."""
 
 import shlex
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 from shrike_avqa.errors import InputError
+from shrike_avqa.pipeline.cli.opening import open_here, say
 
 
 def init(
@@ -30,19 +32,15 @@ def init(
     demo_seed: Annotated[int, Option(min=0, help="The generator's seed.")] = 0,
 ) -> None:
     """Make a workspace. Given one that exists, add only what it lacks."""
-    from shrike_avqa.pipeline.monitor import Monitor
-    from shrike_avqa.pipeline.settings import parse_assignments
-    from shrike_avqa.pipeline.workspace.create import (
-        complete_workspace,
-        create_workspace,
-        preset_changes,
-    )
+    from shrike_avqa.pipeline.work.display import Terminal
+    from shrike_avqa.pipeline.workspace.create import complete_workspace, create_workspace
     from shrike_avqa.pipeline.workspace.paths import Workspace, find_root
+    from shrike_avqa.pipeline.workspace.settings import parse_assignments, preset_changes
+    from shrike_avqa.pipeline.workspace.upgrade import upgrade
 
-    monitor = Monitor()
     if not (preset or videos or questions or changes) and find_root(folder) == folder.resolve():
-        complete_workspace(folder)
-        monitor.say(f"The workspace {folder} is complete.")
+        upgrade(complete_workspace(folder))
+        say(f"The workspace {folder} is complete.")
         return
     settings = preset_changes(preset or ["paper"]) | parse_assignments(changes or [])
     for key, path in (("data.videos", videos), ("data.questions", questions)):
@@ -55,54 +53,97 @@ def init(
     generates = "demo" in (preset or ()) and not {"data.videos", "data.questions"} & settings.keys()
 
     def fill(workspace: Workspace) -> None:
-        from shrike_avqa.pipeline.demo.generate import generate
+        from shrike_avqa.pipeline.synthesis.generate import generate
 
-        with monitor.progress("generate", demo_videos, "videos") as advance:
+        with Terminal().progress("generate", demo_videos, "videos") as advance:
             generate(workspace, demo_videos, demo_seed, advance)
 
     workspace = create_workspace(folder, settings, fill if generates else None)
-    monitor.say(f"Made the workspace {folder}.")
+    say(f"Made the workspace {folder}.")
     if not generates and not videos:
-        monitor.say(f"Put videos in {workspace.videos}.")
+        say(f"Put videos in {workspace.videos}.")
     if not generates and not questions:
-        monitor.say(f"Put question files in {workspace.question_files}.")
-    monitor.say(f"Next: cd {shlex.quote(str(folder))} && dvc repro")
+        say(f"Put question files in {workspace.question_files}.")
+    say(f"Next: cd {shlex.quote(str(folder))} && dvc repro")
 
 
 def run(stage: Annotated[str, Argument(help="A stage of dvc.yaml.")]) -> None:
     """Run one stage. `dvc repro` calls this, and records the result."""
-    from shrike_avqa.pipeline.stages.run import run_stage
-    from shrike_avqa.pipeline.workspace.paths import Workspace
+    from shrike_avqa.pipeline.orchestration.dispatch import dispatch
+    from shrike_avqa.pipeline.stages.runner import run_stage
 
-    run_stage(stage, Workspace.open())
+    workspace = open_here()
+    if stage != "link_code":  # It begins the dvc.yaml of release 0.1.0, which is now upgraded.
+        dispatch(stage, partial(run_stage, stage, workspace), workspace.home)
 
 
 def check() -> None:
     """Check the data, weights, server and disk, before hours are spent."""
-    from shrike_avqa.pipeline import terminal
-    from shrike_avqa.pipeline.inspection.readiness import findings
-    from shrike_avqa.pipeline.terminal import counted, printable
-    from shrike_avqa.pipeline.workspace.paths import Workspace
+    from shrike_avqa.pipeline.check.readiness import findings
+    from shrike_avqa.pipeline.work.display import counted, printable
+    from shrike_avqa.pipeline.work.display import results as console
 
     faults = 0
-    for subject, good, text in findings(Workspace.open()):
+    for subject, good, text in findings(open_here()):
         faults += not good
-        terminal.results.print(
+        console.print(
             f"{'ok ' if good else 'BAD'}  {subject:11}", style="green" if good else "red", end=" "
         )
-        terminal.results.print(printable(text).replace("\n", "\n" + " " * 17), soft_wrap=True)
+        console.print(printable(text).replace("\n", "\n" + " " * 17), soft_wrap=True)
     if faults:
         raise InputError(f"{counted(faults, 'check')} failed.")
 
 
 def results() -> None:
     """Print the latest evaluation again, and where its report is."""
-    from shrike_avqa.pipeline.monitor import Monitor
     from shrike_avqa.pipeline.scoring.evaluation import DETAILS_FILE, Details
-    from shrike_avqa.pipeline.workspace.paths import Workspace
+    from shrike_avqa.pipeline.work.display import Terminal
     from shrike_avqa.record import read_record
 
-    workspace, monitor = Workspace.open(), Monitor()
-    read_record(Details, workspace.made("evaluate", "evaluation", DETAILS_FILE)).show(monitor)
+    workspace = open_here()
+    read_record(Details, workspace.made("evaluate", "evaluation", DETAILS_FILE)).show(Terminal())
     if (page := workspace.artifact("report", "index.html")).exists():
-        monitor.say(f"The report: {page.as_uri()}")
+        say(f"The report: {page.as_uri()}")
+
+
+def study(
+    name: Annotated[
+        str,
+        Argument(help="table2, table3, table4, table7, figure5, figure6, ave, controls or plus."),
+    ],
+    seeds: Annotated[int, Option(min=1, help="How many seeds each variant is trained with.")] = 3,
+    value: Annotated[
+        list[int] | None, Option(min=1, help="figure5, figure6: a number to try. Repeat it.")
+    ] = None,
+    annotator: Annotated[
+        list[str] | None,
+        Option(help='table4: another annotator, as "{backend: server, model: NAME}". Repeat it.'),
+    ] = None,
+    subset: Annotated[int, Option(min=2, help="table4: how many videos to annotate.")] = 2000,
+) -> None:
+    """Run one of the paper's experiments. If stopped, it goes on where it was."""
+    from shrike_avqa.pipeline.study.catalogue import Choices
+    from shrike_avqa.pipeline.study.experiments import run_study
+    from shrike_avqa.pipeline.workspace.settings import read_yaml
+
+    annotators = [read_yaml(text, "--annotator") for text in annotator or ()]
+    if not all(isinstance(changes, dict) for changes in annotators):
+        raise InputError(
+            '--annotator takes settings of `annotate`, as "{backend: server, model: NAME}".'
+        )
+    run_study(open_here(), name, Choices(value or (), annotators), seeds, subset)
+
+
+def serve(
+    cron: Annotated[
+        str | None, Option(metavar="SCHEDULE", help="Also run at these times, such as '0 2 * * *'.")
+    ] = None,
+    interval: Annotated[
+        int | None, Option(metavar="SECONDS", min=1, help="Also run this often.")
+    ] = None,
+    timezone: Annotated[str, Option(metavar="NAME", help="The time zone of --cron.")] = "UTC",
+) -> None:
+    """Serve the Prefect deployment shrike/reproduce for this workspace."""
+    from shrike_avqa.pipeline.orchestration.deployment import make_schedule, serve_workspace
+
+    serve_workspace(open_here(), make_schedule(cron, interval, timezone))

@@ -1,13 +1,21 @@
-"""A workspace's scene graphs: the annotations, with the corrections laid over them."""
+"""A workspace's scene graphs: the annotations, and the corrections that are laid over them."""
 
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from shrike_avqa.annotation.corrections import Correction, apply_correction, blank_annotation
+from shrike_avqa.annotation.corrections import (
+    Correction,
+    apply_correction,
+    blank_annotation,
+    correction_text,
+)
 from shrike_avqa.annotation.schema import Annotation
 from shrike_avqa.errors import InputError
 from shrike_avqa.features.video.timeline import segment_steps
+from shrike_avqa.pipeline.data.graphs import Graphs
 from shrike_avqa.pipeline.data.videos import Ids, ids_in, loose_id, video_id
+from shrike_avqa.pipeline.work.display import counted
 from shrike_avqa.pipeline.workspace.paths import Workspace
 from shrike_avqa.record import read_record
 
@@ -42,10 +50,8 @@ class Graphs:
 
     def find(self, typed: str) -> str:
         """The id that a user means."""
-        if (id := self.ids.find(typed)) is None:
-            hint = "`shrike inspect` lists some" if self._annotated else "run `dvc repro annotate`"
-            raise InputError(f"Among the annotations {self.ids.why_not(typed)}; {hint}.")
-        return id
+        hint = "`shrike inspect` lists some" if self._annotated else "run `dvc repro annotate`"
+        return self.ids.require(typed, "the annotations", f"; {hint}")
 
     def read(self, id: str) -> Annotation:
         """A video's graphs as training sees them."""
@@ -58,8 +64,8 @@ class Graphs:
             return read_record(Annotation, self._workspace.artifact("annotations", f"{id}.json"))
         from shrike_avqa.features.stored import read_header
 
-        header, shapes = read_header(self._workspace.artifact("features", f"{id}.safetensors"))
-        return blank_annotation(id, segment_steps(shapes["visual"][0], header.recipe.segments))
+        steps = read_header(self._workspace.artifact("features", f"{id}.safetensors"))[1]["visual"]
+        return blank_annotation(id, segment_steps(steps[0], self._workspace.settings.clip.segments))
 
     def lay(self, path: Path, annotation: Annotation) -> Annotation:
         """`annotation` with the correction in `path`, checked, laid over it."""
@@ -75,3 +81,52 @@ class Graphs:
         annotation = self.uncorrected(id)
         blank = blank_annotation(id, [segment.second for segment in annotation.segments])
         return annotation, self.lay(path, blank)
+
+
+def start_or_check(workspace: Workspace, typed: str) -> str:
+    """Write the annotator's graphs for editing, or check the correction; and say which."""
+    graphs = Graphs(workspace)
+    id = graphs.find(typed)
+    annotation = graphs.read(id)
+    if id in graphs.corrections:
+        segments = counted(sum(segment.corrected for segment in annotation.segments), "segment")
+        return f"{graphs.corrections[id]} is valid, and sets {segments}."
+    path = workspace.corrections / f"{id}.json"
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(correction_text(annotation), encoding="utf-8")
+    return (
+        f"Wrote {path}. Edit its triplets, and delete any segment that should go on following "
+        "the annotator. Run this command again to check it."
+    )
+
+
+def bring_in(workspace: Workspace, source: Path, typed: str | None, replace: bool) -> str:
+    """Copy graphs made elsewhere into corrections/: all of them, or none if any has a fault."""
+    graphs = Graphs(workspace)
+    strays: list[Path] = []
+    if source.is_dir():
+        files, strays = graphs.match(source)
+        files = {id: path for id, path in files.items() if not typed or id == graphs.find(typed)}
+    else:
+        files = {graphs.find(typed or video_id(source)): source}
+    if not files:
+        raise InputError(f"{source} has no <id>.json for {typed or 'any video that is here'}.")
+
+    for id, path in files.items():
+        graphs.lay(path, graphs.uncorrected(id))
+        there = graphs.corrections.get(id)
+        if there and not replace and there.read_bytes() != path.read_bytes():
+            raise InputError(
+                f"{there} exists and differs. Nothing was copied; --replace replaces it."
+            )
+    workspace.corrections.mkdir(exist_ok=True)
+    for id, path in files.items():
+        target = graphs.corrections.get(id, workspace.corrections / f"{id}.json")
+        if target.resolve() != path.resolve():
+            shutil.copyfile(path, target)
+    done = f"Brought in the graphs of {counted(len(files), 'video')}."
+    if strays:
+        done += (
+            f" Left out {counted(len(strays), 'file')} for no video here, such as {strays[0].name}."
+        )
+    return done

@@ -1,4 +1,4 @@
-"""Features in the layout of TSPM and QA-TIGER: a folder a kind, and in it a `.npy` file a video."""
+"""Read features in the layout of TSPM and QA-TIGER: a folder a kind, and a `.npy` file a video."""
 
 import json
 import re
@@ -14,16 +14,13 @@ from shrike_avqa.features.stored import (
     FeatureHeader,
     VideoFeatures,
     features_to_bytes,
-    read_features,
-    read_header,
 )
 from shrike_avqa.features.video.timeline import step_seconds
 from shrike_avqa.pipeline.data.recipe import IMPORTED, recipe_of
 from shrike_avqa.pipeline.data.videos import ids_in
-from shrike_avqa.pipeline.monitor import Monitor
-from shrike_avqa.pipeline.stages.rejects import report_rejects
-from shrike_avqa.pipeline.terminal import counted
 from shrike_avqa.pipeline.work.cache import WorkCache, make_key
+from shrike_avqa.pipeline.work.display import Display, counted
+from shrike_avqa.pipeline.work.executor import report_rejects
 from shrike_avqa.pipeline.workspace.paths import Workspace
 
 # Each kind's folder, by the names that the two projects use, and the axes of its arrays.
@@ -36,31 +33,8 @@ LENGTHS_FILE = "lengths.json"  # each exported video's steps before padding
 SLACK = 2  # steps by which kinds may differ; VGGish's 0.96 s hop gives 62 rows a minute
 
 
-def export_features(workspace: Workspace, target: Path) -> int:
-    """Write fp32 arrays, and return for how many videos.
-
-    Their loaders stack videos without a mask, so a short one repeats its last step to full length.
-    """
-    folder, lengths = workspace.made("extract", "features"), {}
-    for id in ids_in(folder, ".safetensors"):
-        path = folder / f"{id}.safetensors"
-        recipe, features = read_header(path)[0].recipe, read_features(path)
-        lengths[id] = len(features.visual)
-        steps = np.minimum(np.arange(recipe.steps), lengths[id] - 1)
-        names = {
-            "visual": f"frame_{recipe.vision}",
-            "tokens": f"visual_tome{recipe.tokens}",
-            "audio": "audio" if recipe.audio == IMPORTED else recipe.audio,
-        }
-        for kind, name in names.items():
-            (target / name).mkdir(parents=True, exist_ok=True)
-            np.save(target / name / f"{id}.npy", getattr(features, kind)[steps].astype(np.float32))
-    (target / LENGTHS_FILE).write_text(json.dumps(lengths, indent=0), encoding="utf-8")
-    return len(lengths)
-
-
 def import_features(
-    workspace: Workspace, publish: Callable[[str, bytes], None], monitor: Monitor
+    workspace: Workspace, publish: Callable[[str, bytes], None], display: Display
 ) -> None:
     """Check each video's arrays, and publish them as a feature file that says it was imported."""
     settings, root = workspace.settings, workspace.imported_features
@@ -70,7 +44,7 @@ def import_features(
     lengths: dict[str, int] = json.loads(known.read_bytes()) if known.is_file() else {}
     ids = imported_ids(root)
     cache, problems = WorkCache.default(), {}
-    with monitor.progress("extract", len(ids), "videos") as advance:
+    with display.progress("extract", len(ids), "videos") as advance:
         for done, id in enumerate(ids, 1):
             paths = {kind: folder / f"{id}.npy" for kind, folder in folders.items()}
             try:
@@ -87,10 +61,10 @@ def import_features(
                 header = FeatureHeader(key=key, recipe=recipe, precision=IMPORTED, device=IMPORTED)
                 publish(id, features_to_bytes(features, header))
             advance(done)
-    monitor.say(f"extract: imported {counted(len(ids) - len(problems), 'video')} from {root}")
+    display.say(f"extract: imported {counted(len(ids) - len(problems), 'video')} from {root}")
     record = workspace.artifact("features", "rejected.json")
     record.write_text(json.dumps(problems, indent=2), encoding="utf-8")
-    report_rejects(problems, len(ids), settings.clip.max_rejected, f"See {record}.", monitor)
+    report_rejects(problems, len(ids), settings.clip.max_rejected, f"See {record}.", display)
 
 
 def imported_ids(root: Path) -> list[str]:

@@ -4,7 +4,7 @@ import json
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -45,6 +45,14 @@ def clean_text(text: str) -> str:
     """A question as the encoder is given it: plain punctuation, and `_` read as a space."""
     visible = text if text.isascii() else unicodedata.normalize("NFKC", text).replace("\u200b", "")
     return " ".join(visible.replace("_", " ").replace("\0", " ").split())
+
+
+def clean_questions(typed: Sequence[str]) -> list[str]:
+    """Questions that a user puts to a model, checked."""
+    texts = [clean_text(question) for question in typed]
+    if not texts or not all(0 < len(text) <= MAX_QUESTION_LETTERS for text in texts):
+        raise InputError(f"A question must have from 1 to {MAX_QUESTION_LETTERS} characters.")
+    return texts
 
 
 @lru_cache(maxsize=4096)

@@ -4,8 +4,9 @@ from pathlib import Path
 
 from shrike_avqa.errors import InputError
 from shrike_avqa.features.settings import FeatureSettings, Sampling
-from shrike_avqa.features.stored import Recipe
+from shrike_avqa.features.stored import VERSION, Recipe, read_header
 from shrike_avqa.pipeline.work.cache import WorkCache, make_key
+from shrike_avqa.pipeline.workspace.paths import Workspace
 
 IMPORTED = "imported"
 
@@ -35,7 +36,7 @@ def recipe_of(settings: FeatureSettings, sampling: Sampling) -> Recipe:
             audio=IMPORTED,
             audio_weights=None,
             steps=sampling.steps,
-            segments=sampling.segments,
+            version=VERSION,
         )
     weights = settings.vggish_weights if settings.audio == "vggish" else None
     if weights and not Path(weights).is_file():
@@ -48,7 +49,7 @@ def recipe_of(settings: FeatureSettings, sampling: Sampling) -> Recipe:
         audio=settings.audio,
         audio_weights=WorkCache.default().digest(Path(weights)) if weights else None,
         steps=sampling.steps,
-        segments=sampling.segments,
+        version=VERSION,
     )
 
 
@@ -57,3 +58,10 @@ def with_whole_paths(settings: FeatureSettings) -> FeatureSettings:
     names = {"vision": settings.vision, "vggish_weights": settings.vggish_weights}
     paths = {name: Path(value) for name, value in names.items() if value and Path(value).exists()}
     return settings.model_copy(update={name: str(path.resolve()) for name, path in paths.items()})
+
+
+def stored_recipe(workspace: Workspace) -> Recipe:
+    """The recipe that the workspace's features were made with."""
+    if first := min(workspace.made("extract", "features").glob("*.safetensors"), default=None):
+        return read_header(first)[0].recipe
+    raise InputError("There are no features yet. Run `dvc repro extract`.")

@@ -27,6 +27,8 @@ def plain_key(name: str) -> str:
 
 def read_rows(path: Path, is_header: Callable[[set[str]], bool], columns: str) -> Iterator[Row]:
     """The rows that are not empty. `is_header` knows a CSV file's header, which has `columns`."""
+    if not path.is_file():
+        raise InputError(f"There is no file {path}.")
     if path.stat().st_size > MAX_FILE_BYTES:
         raise InputError(f"{path} is larger than the limit of 1 GiB. Split it.")
     if path.suffix.lower() not in ROW_SUFFIXES:

@@ -1,18 +1,22 @@
-"""From the question files that the settings name to the splits."""
+"""From the question files that the settings name to the splits, and those as they are stored."""
 
 import hashlib
 from pathlib import Path
+from typing import Literal
 
 from shrike_avqa.errors import InputError
-from shrike_avqa.pipeline.data.guide import missing_data
 from shrike_avqa.pipeline.data.questions import Question, read_questions
 from shrike_avqa.pipeline.data.rows import ROW_SUFFIXES
 from shrike_avqa.pipeline.data.videos import loose_id
-from shrike_avqa.pipeline.workspace.paths import Workspace
+from shrike_avqa.pipeline.workspace.paths import Workspace, missing_data
+from shrike_avqa.record import Record, read_record
 
 TEST_SHARE, VAL_SHARE = 0.2, 0.1
+FITTED_SPLITS = ("train", "val")  # The others are test sets.
+TRAINING_FILE = "training_questions.json"  # a digest of those two, for training to depend on
 
 Splits = dict[str, list[Question]]  # `train`, perhaps `val`, and the test sets
+INDEX_FILE, FEATURES_FILE = "index.json", "texts.safetensors"
 
 
 def read_splits(workspace: Workspace) -> Splits:
@@ -75,3 +79,23 @@ def split_by_video(questions: list[Question]) -> Splits:
     for question in questions:
         splits[split_of.get(loose_id(question.video_id), "train")].append(question)
     return {name: rows for name, rows in splits.items() if rows}
+
+
+class QuestionIndex(Record):
+    """`texts` are in the order of their features; each split is in `<split>.jsonl`."""
+
+    format_version: Literal[1] = 1
+    encoder: str
+    splits: list[str]
+    texts: list[str]
+
+
+def read_index(workspace: Workspace) -> QuestionIndex:
+    """What `encode_questions` wrote."""
+    return read_record(QuestionIndex, workspace.made("encode_questions", "questions", INDEX_FILE))
+
+
+def read_split(workspace: Workspace, name: str) -> list[Question]:
+    """A split's questions; none if there is no such split."""
+    path = workspace.made("encode_questions", "questions") / f"{name}.jsonl"
+    return read_questions(path) if name in read_index(workspace).splits else []

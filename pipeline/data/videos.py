@@ -4,13 +4,18 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-from shrike_avqa.features.video.timeline import VIDEO_SUFFIXES
+from shrike_avqa.errors import InputError
+from shrike_avqa.features.video.timeline import MAX_BYTES, VIDEO_SUFFIXES
+from shrike_avqa.pipeline.work.cache import WorkCache
+from shrike_avqa.pipeline.work.pool import usable_cores
 
 # Downloaders keep a video's halves and its unfinished join under names with a video's ending.
 _UNFINISHED = re.compile(r"\.(f\d{2,3}|temp|tmp|part)$", re.IGNORECASE)
+GENERATED_PREFIX = "generated_"
 _SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN"}
 
 
@@ -51,7 +56,7 @@ def video_id(path: Path) -> str:
 
 
 def walk(folder: Path, seen: set[Path] | None = None) -> Iterator[Path]:
-    """The visible files below `folder`, in order. `seen` gathers the real folders.
+    """The visible files below `folder`, in order.
 
     A folder that links reach twice is read once, and a link back up is not followed.
     """
@@ -86,12 +91,21 @@ class Ids:
         for id in sorted(self._exact):
             self._loose.setdefault(loose_id(id), []).append(id)
 
+    def __iter__(self) -> Iterator[str]:
+        return iter(sorted(self._exact))
+
     def find(self, typed: str) -> str | None:
         """The id that `typed` is, or else the only one that it can be."""
         if typed in self._exact:
             return typed
         candidates = self._loose.get(loose_id(typed), [])
         return candidates[0] if len(candidates) == 1 else None
+
+    def require(self, typed: str, among: str, hint: str = "") -> str:
+        """The id that a user means."""
+        if (id := self.find(typed)) is None:
+            raise InputError(f"Among {among} {self.why_not(typed)}{hint}.")
+        return id
 
     def why_not(self, typed: str) -> str:
         """Why `find` found nothing."""
@@ -105,3 +119,27 @@ def ids_in(folder: Path, suffix: str) -> list[str]:
     names = os.listdir(folder) if folder.is_dir() else []  # noqa: PTH208 (many times faster)
     visible = (name for name in names if name.endswith(suffix) and not name.startswith("."))
     return sorted(name.removesuffix(suffix) for name in visible)
+
+
+def digest_sources(videos: dict[str, Path]) -> tuple[list[tuple[str, Path, str]], dict[Path, str]]:
+    """Each video's id, file and digest, and the reason for each file that cannot be read."""
+    cache, unreadable = WorkCache.default(), {}
+
+    def digest(path: Path) -> str:
+        try:
+            # The decoder refuses a file past its limit at once; reading it all would take an hour.
+            return cache.digest(path) if path.stat().st_size <= MAX_BYTES else "too large"
+        except OSError as error:
+            if error.filename != str(path):  # The trouble is with the cache.
+                raise
+            unreadable[path] = f"it cannot be read: {error.strerror}"
+        return ""
+
+    with ThreadPoolExecutor(usable_cores()) as threads:
+        digests = zip(videos.items(), threads.map(digest, videos.values()), strict=True)
+        return [(id, path, found) for (id, path), found in digests if found], unreadable
+
+
+def is_generated(video_id: str) -> bool:
+    """Whether the demo's generator made this video, so that results on it can be labelled."""
+    return video_id.startswith(GENERATED_PREFIX)

@@ -1,15 +1,12 @@
 """The deployment shrike/reproduce, which runs `dvc repro` in a workspace."""
 
 import logging
-import os
 from collections.abc import Callable, Mapping
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
 from zoneinfo import available_timezones
 
-from dulwich.errors import NotGitRepository
-from dulwich.repo import Repo
 from prefect import flow, get_run_logger
 from prefect.client.schemas import State
 from prefect.exceptions import FailedRun
@@ -20,16 +17,15 @@ from prefect.states import Failed
 from prefect.types.entrypoint import EntrypointType
 
 from shrike_avqa.errors import InputError
-from shrike_avqa.pipeline.orchestration.batch_task import failed_state
 from shrike_avqa.pipeline.orchestration.dvc_process import claimed_log, run_dvc
-from shrike_avqa.pipeline.orchestration.redaction import redacted
+from shrike_avqa.pipeline.orchestration.recording import failed_state, redacted
 from shrike_avqa.pipeline.orchestration.server import server_answers
 from shrike_avqa.pipeline.orchestration.stage_flow import PARENT_VARIABLE
-from shrike_avqa.pipeline.settings import read_yaml
-from shrike_avqa.pipeline.workspace.create import write_params
 from shrike_avqa.pipeline.workspace.paths import Workspace
+from shrike_avqa.pipeline.workspace.settings import load_settings, read_yaml, write_params
+from shrike_avqa.pipeline.workspace.upgrade import upgrade
 
-STAND_IN = {"name": "shrike", "email": "shrike@localhost"}  # for a user with no git identity
+RUNS_CODE = {"annotate.server_command", "train_answer.network"}
 
 
 @flow(name="shrike", retries=0, persist_result=False)
@@ -78,35 +74,20 @@ def run_in_workspace(
         raise InputError(f"workspace must be the absolute path of a folder, which {folder} is not.")
     workspace = Workspace.open(folder)
     root = workspace.root
+    upgrade(workspace)
     stages = read_yaml(root / "dvc.yaml", "dvc.yaml")["stages"]
     if target and target not in stages:
         raise InputError(f"There is no stage {target!r}. The stages are {', '.join(stages)}.")
-    if "annotate.server_command" in overrides:
-        raise InputError("annotate.server_command starts a program, so set it in params.yaml.")
-    variables = {PARENT_VARIABLE: str(flow_run.id), **(_git_identity(root) if overrides else {})}
-    with claimed_log(workspace.private / "reproduce.log", say) as log:
+    for name in RUNS_CODE & overrides.keys():
+        raise InputError(f"{name} runs a program of its own, so set it in params.yaml.")
+    load_settings(root / "params.yaml", overrides)
+    variables = {PARENT_VARIABLE: str(flow_run.id)}
+    with claimed_log(workspace.private("reproduce.log"), say) as log:
         if overrides:
             # `--set-param` would read a value's commas as a sweep, and its ${...} as a variable.
             write_params(root / "params.yaml", overrides, root / "params.yaml")
         command = ["exp", "run"] if overrides else ["repro"]
         return run_dvc([*command, *(["--", target] if target else [])], root, variables, log, say)
-
-
-def _git_identity(root: Path) -> dict[str, str]:
-    """An experiment is a commit. These variables stand in for what the user has not set."""
-    try:
-        with Repo.discover(root) as repository:
-            config = repository.get_config_stack()
-    except NotGitRepository:
-        raise InputError(f"overrides need a git repository. Run `shrike init {root}`.") from None
-    variables = {}
-    for part, stand_in in STAND_IN.items():
-        try:
-            config.get(("user",), part)
-        except KeyError:
-            for name in (f"GIT_AUTHOR_{part.upper()}", f"GIT_COMMITTER_{part.upper()}"):
-                variables[name] = os.environ.get(name) or stand_in
-    return variables
 
 
 def make_schedule(cron: str | None, interval: int | None, timezone: str) -> Schedule | None:

@@ -4,8 +4,6 @@ import fcntl
 import os
 import signal
 import subprocess
-import sys
-import sysconfig
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -15,7 +13,7 @@ from typing import BinaryIO
 import psutil
 
 from shrike_avqa.pipeline.orchestration.server import server_answers
-from shrike_avqa.pipeline.quiet import QUIET
+from shrike_avqa.pipeline.workspace.create import start_dvc
 
 POLL_SECONDS = 0.2
 GRACE_SECONDS = 15  # Prefect kills the flow 30 s after it has asked it to stop.
@@ -46,18 +44,7 @@ def run_dvc(
     say: Callable[[str], None],
 ) -> int:
     """Pass each line of dvc's output to `say`, and return its exit status."""
-    # PREFECT__ names are the runner's word to this flow. A stage would take them as meant for it.
-    inherited = {k: v for k, v in os.environ.items() if not k.startswith("PREFECT__")}
-    path = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
-    dvc = subprocess.Popen(
-        [sys.executable, "-P", "-m", "dvc", *arguments],
-        cwd=root,
-        env={**inherited, **QUIET, **variables, "PATH": path, "PYTHONUNBUFFERED": "1"},
-        stdin=subprocess.DEVNULL,
-        stdout=log,
-        stderr=log,
-        start_new_session=True,
-    )
+    dvc = start_dvc(root, arguments, log, variables, apart=True)
     try:
         for line in _follow(Path(log.name), dvc):
             if text := line.decode(errors="replace").expandtabs().rstrip():

@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 from uuid import UUID, uuid4
 
@@ -12,26 +12,30 @@ from prefect.client.schemas import FlowRun, State
 from prefect.exceptions import Abort, Pause
 from prefect.flow_engine import run_flow
 
-from shrike_avqa.pipeline.monitor import Monitor
-from shrike_avqa.pipeline.orchestration.batch_task import failed_state
-from shrike_avqa.pipeline.orchestration.monitors import ClusterMonitor, FlowMonitor
-from shrike_avqa.pipeline.orchestration.redaction import redacted
+from shrike_avqa.pipeline.orchestration.recording import (
+    FlowDisplay,
+    failed_state,
+    recorded_attempt,
+    redacted,
+)
 from shrike_avqa.pipeline.orchestration.server import expendable_server, server_answers
+from shrike_avqa.pipeline.work.display import Display, Terminal
+from shrike_avqa.pipeline.work.executor import Executor
 
 PARENT_VARIABLE = "SHRIKE_PARENT_RUN"  # the id of the flow run that started dvc
 
 
-def run_as_flow(name: str, stage: Callable[[Monitor], None]) -> None:
+def run_as_flow(name: str, stage: Callable[[Display, Executor], None], executor: Executor) -> None:
     """Call `stage` exactly once and raise what it raises, whatever becomes of the server."""
-    body = _Body(name, stage)
+    body = _Body(name, lambda display: stage(display, replace(executor, attempt=recorded_attempt)))
     trouble = _record(body) if server_answers() else "it does not answer"
-    monitor = ClusterMonitor()
+    display = Terminal()
     if trouble:
         lost = "has not recorded the end of" if body.began else "will not record"
         server = os.environ.get("PREFECT_API_URL")
-        monitor.say(redacted(f"The Prefect server at {server} {lost} {name}: {trouble}."))
+        display.say(redacted(f"The Prefect server at {server} {lost} {name}: {trouble}."))
     if not body.began:
-        stage(monitor)
+        stage(display, executor)
     elif body.error:
         raise body.error
 
@@ -41,7 +45,7 @@ class _Body:
     """The flow's function. It keeps how the stage ended apart from Prefect's own errors."""
 
     name: str
-    stage: Callable[[Monitor], None]
+    stage: Callable[[Display], None]
     given_up: threading.Event = field(default_factory=threading.Event)
     began: bool = False
     error: Exception | None = None
@@ -49,25 +53,21 @@ class _Body:
     def run(self) -> State[Any] | None:
         """One stage of dvc.yaml."""
         if not self.began:  # The server can ask for a second try.
-            monitor = FlowMonitor(self.name)
+            display = FlowDisplay(self.name)
             self.began = True
             try:
-                self.stage(monitor)
+                self.stage(display)
             except Exception as error:
                 self.error = error
             finally:
                 if not server_answers():
                     self.given_up.set()
-                monitor.close(send_the_rest=not self.given_up.is_set())
+                display.close(send_the_rest=not self.given_up.is_set())
         if self.error is None:
             return None
         state = failed_state(self.error)
         get_run_logger().error(state.message)
         return state
-
-    def __reduce__(self) -> tuple[object, ...]:
-        # prefect-dask sends the flow along with each task, but no Dask worker ever calls it.
-        return _Body, (self.name, None)
 
 
 def _record(body: _Body) -> str | None:

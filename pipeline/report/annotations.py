@@ -7,12 +7,11 @@ from pathlib import Path
 
 from shrike_avqa.pipeline.data.graphs import Graphs
 from shrike_avqa.pipeline.data.splits import seeded_order
-from shrike_avqa.pipeline.inspection.graphs import statistics
-from shrike_avqa.pipeline.report.catalogue import STATUSES, Catalogue, Listed
-from shrike_avqa.pipeline.report.library import Library
+from shrike_avqa.pipeline.report.catalogue import STATUSES, Catalogue, Listed, VideoIndex
 from shrike_avqa.pipeline.report.media import moments, poster
 from shrike_avqa.pipeline.report.pages import write_data, write_page
-from shrike_avqa.pipeline.terminal import Sheet
+from shrike_avqa.pipeline.scoring.graphs import statistics
+from shrike_avqa.pipeline.work.display import Table
 from shrike_avqa.pipeline.work.pool import usable_cores
 
 PICTURED = 120  # videos with frames and sound, at about 0.6 MB each
@@ -20,16 +19,16 @@ DOUBTFUL = 40  # of them are the videos with most amiss
 
 
 def write_annotations(
-    graphs: Graphs, library: Library, linked: Iterable[str], generated: bool, folder: Path
+    graphs: Graphs, index: VideoIndex, linked: Iterable[str], generated: bool, folder: Path
 ) -> None:
     """Write annotations.html, video.html and data/. Videos in `linked` get media first."""
-    catalogue = Catalogue(graphs, library)
+    catalogue = Catalogue(graphs, index)
     found = statistics(catalogue.write_graphs(folder))
     videos = catalogue.videos
-    pictured = choose_pictured([video for video in videos if video.id in library.clips], linked)
+    pictured = choose_pictured([video for video in videos if video.id in index.clips], linked)
 
     def write_media(video: Listed) -> None:
-        footage = library.footage(video.id)
+        footage = index.footage(video.id)
         assert footage
         write_data(folder, "media/{}-{}".format(*video.graphs), moments(footage, footage))
         video.poster = poster(footage)
@@ -38,9 +37,9 @@ def write_annotations(
         list(threads.map(write_media, pictured))
     write_data(folder, "videos", videos)
 
-    rejected = [(file.source, file.reason) for file in library.rejected]
+    rejected = [(file.source, file.reason) for file in index.rejected]
     faults = [
-        Sheet("Rejected files", ("File", "Reason"), rejected, labels=2),
+        Table("Rejected files", ("File", "Reason"), rejected, labels=2),
         _reasons("Failed segments", found.failures),
         _reasons("Dropped lines", found.dropped),
     ]
@@ -55,7 +54,7 @@ def write_annotations(
         rejected=len(rejected),
         by_instrument=dict(Counter(name for v in videos for name in v.instruments).most_common()),
         by_status=Counter(status for video in videos for status in video.statuses),
-        faults=[sheet for sheet in faults if sheet.rows],
+        faults=[table for table in faults if table.rows],
     )
 
 
@@ -67,5 +66,5 @@ def choose_pictured(videos: Sequence[Listed], linked: Iterable[str]) -> list[Lis
     return [by_id[id] for id in dict.fromkeys(wanted) if id in by_id][:PICTURED]
 
 
-def _reasons(title: str, counts: dict[str, int]) -> Sheet:
-    return Sheet(title, ("Reason", "Count"), [(why, f"{n:,}") for why, n in counts.items()])
+def _reasons(title: str, counts: dict[str, int]) -> Table:
+    return Table(title, ("Reason", "Count"), [(why, f"{n:,}") for why, n in counts.items()])

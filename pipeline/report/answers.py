@@ -8,12 +8,18 @@ from typing import NamedTuple
 import numpy as np
 
 from shrike_avqa.features.video.timeline import segment_steps
-from shrike_avqa.pipeline.answering.explanation import Explanation
-from shrike_avqa.pipeline.report.marked import Marked
+from shrike_avqa.pipeline.fitting.feature_set import Recording
+from shrike_avqa.pipeline.fitting.networks import TrainedModel
+from shrike_avqa.pipeline.fitting.samples import StoredFeatures
+from shrike_avqa.pipeline.inference.explanation import Explanation, explain
+from shrike_avqa.pipeline.inference.model import Model
+from shrike_avqa.pipeline.report.catalogue import VideoIndex
+from shrike_avqa.pipeline.report.grading import Graded
 from shrike_avqa.pipeline.report.media import Footage, Moment, moments
 from shrike_avqa.pipeline.report.pages import write_page
 from shrike_avqa.pipeline.report.windows import HEIGHT, WIDTH, Lane, draw_lane
-from shrike_avqa.pipeline.terminal import clock
+from shrike_avqa.pipeline.work.display import Display, clock
+from shrike_avqa.pipeline.workspace.paths import Workspace
 
 
 @dataclass(frozen=True)
@@ -34,22 +40,19 @@ class Case(NamedTuple):
     question: str
     reel: int
     explanation: Explanation
-    marked: Marked | None = None  # where the true answer is known
+    graded: Graded | None = None  # where the true answer is known
     rival: Explanation | None = None
 
     @property
     def lanes(self) -> dict[str, Lane]:
-        """The windows of each stream."""
-        ours, rival = self.explanation, self.rival
-        return {
-            "visual": draw_lane(ours.visual_windows, rival.visual_windows if rival else None),
-            "audio": draw_lane(ours.audio_windows, rival.audio_windows if rival else None),
-        }
+        """The windows of each stream, if the network has any."""
+        rival = self.rival.windows if self.rival else {}
+        return {name: draw_lane(w, rival.get(name)) for name, w in self.explanation.windows.items()}
 
     def weightiest(self, segments: Sequence[int]) -> int:
         """The segment on which the windows lay most weight. The page opens on it."""
-        weights = np.sum([*self.explanation.visual_windows, *self.explanation.audio_windows], 0)
-        return int(weights[list(segments)].argmax())
+        rows = [expert for stream in self.explanation.windows.values() for expert in stream]
+        return int(np.sum(rows, 0)[list(segments)].argmax()) if rows else 0
 
 
 def filmed_reel(video: str, picture: Footage, sound: Footage | None, sound_of: str | None) -> Reel:
@@ -59,14 +62,64 @@ def filmed_reel(video: str, picture: Footage, sound: Footage | None, sound_of: s
     return Reel(video, sound_of, len(seconds), segments, times, moments(picture, sound))
 
 
-def blank_reel(video: str, sound_of: str | None, steps: int, segments: int) -> Reel:
-    """For imported features, whose steps are taken for seconds."""
-    kept = segment_steps(steps, segments)
-    return Reel(video, sound_of, steps, kept, [*map(clock, kept)], [])
-
-
 def write_cases(
     path: Path, template: str, cases: Sequence[Case], reels: Sequence[Reel], **context: object
 ) -> None:
     """Write a page that extends cases.html. It needs no other file."""
     write_page(path, template, cases=cases, reels=reels, width=WIDTH, height=HEIGHT, **context)
+
+
+def explain_examples(
+    workspace: Workspace,
+    model: TrainedModel,
+    index: VideoIndex,
+    examples: Sequence[Graded],
+    display: Display,
+) -> tuple[list[Case], list[Reel]]:
+    """A case for each example, and a reel for each recording that they are about."""
+    card = model.card
+    stored = StoredFeatures(workspace, card.recipe, card.text_encoder, card.sampling.segments)
+    located = stored.features.locate([graded.question for graded in examples], "report", display)
+    if not located.rows:
+        return [], []
+    corpus, (samples,) = stored.gather([located], card.answers, model.runtime.device)
+    cases = []
+    reels: dict[Recording, Reel] = {}
+    explanations = explain(model, corpus, samples)
+    for row, recording, found in zip(located.rows, located.recordings, explanations, strict=True):
+        if recording not in reels:
+            reels[recording] = _reel(index, recording, found.steps, card.sampling.segments)
+        graded = examples[row]
+        cases.append(Case(graded.question.question, [*reels].index(recording), found, graded))
+    return cases, [*reels.values()]
+
+
+def _reel(index: VideoIndex, recording: Recording, steps: int, segments: int) -> Reel:
+    picture, sound = map(index.footage, recording)
+    sound_of = None if recording.sound == recording.picture else recording.sound
+    # Imported features of another length were taken at other moments than the clip's.
+    if picture and len(picture.info.seconds) == steps:
+        return filmed_reel(recording.picture, picture, sound, sound_of)
+    kept = segment_steps(steps, segments)
+    return Reel(recording.picture, sound_of, steps, kept, [*map(clock, kept)], [])
+
+
+def write_explained(
+    path: Path, video: Path, questions: Sequence[str], model: Model, rival: Model | None
+) -> None:
+    """One file that shows why `model` answers as it does, with the segments' frames and sound."""
+    seen = model.watch(video)
+    footage, ours = (
+        Footage(seen.info, seen.clip),
+        explain(model.trained, *model.encode(seen, questions)),
+    )
+    # Two models may differ in their encoders, so each watches the video in its own way.
+    theirs = explain(rival.trained, *rival.encode(video, questions)) if rival else None
+    cases = [
+        Case(q, 0, ours[n], rival=theirs[n] if theirs else None) for n, q in enumerate(questions)
+    ]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    context = {"card": model.card, "rival": rival and rival.card, "has_sound": seen.info.has_sound}
+    write_cases(
+        path, "explained.html", cases, [filmed_reel(video.name, footage, footage, None)], **context
+    )

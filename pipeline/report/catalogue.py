@@ -1,5 +1,6 @@
 """Every video as the browser lists it, and its graphs as its page shows them."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,10 +10,13 @@ from shrike_avqa.annotation.parser import Dropped
 from shrike_avqa.annotation.schema import Annotation, Segment
 from shrike_avqa.annotation.vocabulary import PERSON, SCENE, class_of
 from shrike_avqa.pipeline.data.graphs import Graphs
-from shrike_avqa.pipeline.inspection.graphs import suspect
-from shrike_avqa.pipeline.report.library import Library
+from shrike_avqa.pipeline.data.manifest import ClipEntry, Rejected, clip_path, read_manifest
+from shrike_avqa.pipeline.data.videos import ids_in
+from shrike_avqa.pipeline.report.media import Footage
 from shrike_avqa.pipeline.report.pages import write_data
-from shrike_avqa.pipeline.terminal import clock
+from shrike_avqa.pipeline.scoring.graphs import suspect
+from shrike_avqa.pipeline.work.display import clock
+from shrike_avqa.pipeline.workspace.paths import Workspace
 
 VIDEOS_A_FILE = 100  # One file would be slow to open, and one a video slow for DVC to store.
 
@@ -55,16 +59,37 @@ class Shown:
     dropped: list[Dropped]
 
 
+class VideoIndex:
+    """With imported features there may be no clips, or clips of only some videos."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self.clips: dict[str, ClipEntry] = {}
+        self.rejected: list[Rejected] = []
+        if workspace.artifact("clips", "manifest.json").exists():
+            manifest = read_manifest(workspace)
+            self.clips, self.rejected = manifest.videos, [*manifest.rejected]
+        if (unimported := workspace.artifact("features", "rejected.json")).exists():
+            reasons = json.loads(unimported.read_bytes())
+            self.rejected += [Rejected(source=id, reason=why) for id, why in reasons.items()]
+        self.ids = sorted({*self.clips, *ids_in(workspace.artifact("features"), ".safetensors")})
+
+    def footage(self, id: str) -> Footage | None:
+        """A video's clip, if it has one."""
+        entry = self.clips.get(id)
+        return Footage(entry, clip_path(self._workspace, id)) if entry else None
+
+
 class Catalogue:
     """Reads each annotation once, and holds no more of them than go into one file."""
 
-    def __init__(self, graphs: Graphs, library: Library) -> None:
-        self._graphs, self._library = graphs, library
+    def __init__(self, graphs: Graphs, index: VideoIndex) -> None:
+        self._graphs, self._index = graphs, index
         self.videos: list[Listed] = []
 
     def write_graphs(self, folder: Path) -> Iterator[Annotation]:
         """Fill `videos` and write data/graphs, yielding each annotation for others to count."""
-        ids = self._library.ids
+        ids = self._index.ids
         for file, first in enumerate(range(0, len(ids), VIDEOS_A_FILE)):
             pages = []
             for place, id in enumerate(ids[first : first + VIDEOS_A_FILE]):
@@ -76,7 +101,7 @@ class Catalogue:
             write_data(folder, f"graphs/{file}", pages)
 
     def _listed(self, id: str, annotation: Annotation | None, graphs: tuple[int, int]) -> Listed:
-        clip, segments = self._library.clips.get(id), annotation.segments if annotation else []
+        clip, segments = self._index.clips.get(id), annotation.segments if annotation else []
         amiss = suspect(annotation) if annotation else None
         holds = {
             "clean": amiss and not (amiss.failed or amiss.dropped),

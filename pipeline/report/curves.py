@@ -7,7 +7,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from shrike_avqa.pipeline.training.cards import AnswerModelCard, TrainingRun
+from shrike_avqa.pipeline.data.cards import AnswerModelCard, TrainingRun
 
 _LOSSES = {"train_loss": "training", "val_loss": "validation"}
 _MATCHES = {"precision": "precision", "recall": "recall"}

@@ -8,7 +8,7 @@ from urllib.parse import quote
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from shrike_avqa.pipeline.terminal import counted
+from shrike_avqa.pipeline.work.display import counted
 
 
 def _static(name: str) -> Markup:

@@ -3,17 +3,16 @@
 from pathlib import Path
 from typing import NamedTuple
 
+from shrike_avqa.pipeline.data.cards import AnswerModelCard, Timing
 from shrike_avqa.pipeline.report.curves import draw_curves
-from shrike_avqa.pipeline.report.marked import Confusion, Marked, confusions
+from shrike_avqa.pipeline.report.grading import Confusion, Graded, confusions
 from shrike_avqa.pipeline.report.pages import write_page
 from shrike_avqa.pipeline.scoring.accuracy import OVERALL
 from shrike_avqa.pipeline.scoring.evaluation import Details, SplitDetails
 from shrike_avqa.pipeline.scoring.paper import TABLE_1, differences_from_paper, is_music_avqa_test
-from shrike_avqa.pipeline.settings import Settings
-from shrike_avqa.pipeline.stages.run import STAGES, Timing
-from shrike_avqa.pipeline.terminal import Sheet
-from shrike_avqa.pipeline.training.cards import AnswerModelCard
+from shrike_avqa.pipeline.work.display import Table
 from shrike_avqa.pipeline.workspace.paths import Workspace
+from shrike_avqa.pipeline.workspace.settings import Settings
 from shrike_avqa.record import read_record
 
 CONFUSIONS = 8
@@ -32,12 +31,12 @@ def write_results(
     workspace: Workspace,
     details: Details,
     card: AnswerModelCard,
-    marked: dict[str, list[Marked]],
+    graded: dict[str, list[Graded]],
     folder: Path,
 ) -> None:
     """Write index.html and its figures."""
     splits = []
-    for name, answers in marked.items():
+    for name, answers in graded.items():
         split = details.splits[name]
         comparable = is_music_avqa_test(split.groups) and not details.generated
         paper = TABLE_1 if comparable else {}
@@ -53,7 +52,7 @@ def write_results(
         splits=splits,
         curves=draw_curves(card, folder),
         card=card,
-        differences=Sheet(
+        differences=Table(
             "Where the settings differ from the paper's",
             ("Setting", "Paper", "Here"),
             differences_from_paper(settings),
@@ -78,10 +77,10 @@ def _as_trained(settings: Settings, card: AnswerModelCard) -> Settings:
     return settings.model_copy(update=trained)
 
 
-def _throughput(workspace: Workspace) -> Sheet:
+def _throughput(workspace: Workspace) -> Table:
     rows = []
-    for stage in STAGES:
-        if (path := workspace.private / "timings" / f"{stage}.json").exists():
+    for stage in workspace.stages:
+        if (path := workspace.private("timings", f"{stage}.json")).exists():
             timing = read_record(Timing, path)
             rows += [
                 (stage, f"{n:,} {unit}", f"{timing.seconds:,.1f}", f"{n / timing.seconds:,.2f}")
@@ -91,4 +90,4 @@ def _throughput(workspace: Workspace) -> Sheet:
         "Each stage's last run that had work to do, start-up included, on the machine that built "
         "this report."
     )
-    return Sheet("Throughput", ("Stage", "Work", "Seconds", "Per second"), rows, note, labels=2)
+    return Table("Throughput", ("Stage", "Work", "Seconds", "Per second"), rows, note, labels=2)

@@ -1,1 +1,1 @@
-"""The stages of dvc.yaml. Each module has `run(workspace, monitor)`."""
+"""The stages of dvc.yaml. Each module has `run(workspace, display, executor)`."""

@@ -11,18 +11,20 @@ from shrike_avqa.models.tables import held_triplets, hold_if_it_fits
 from shrike_avqa.models.training.event_task import Events, EventTask
 from shrike_avqa.pipeline.data.ave import Event, read_ave
 from shrike_avqa.pipeline.data.recipe import recipe_of
-from shrike_avqa.pipeline.monitor import Monitor
+from shrike_avqa.pipeline.fitting.feature_set import FeatureSet, Recording
+from shrike_avqa.pipeline.fitting.graph import train_decoder
+from shrike_avqa.pipeline.fitting.networks import choose_runtime
+from shrike_avqa.pipeline.fitting.resumable import fit_resumably
 from shrike_avqa.pipeline.scoring.accuracy import Tally
-from shrike_avqa.pipeline.training.feature_set import FeatureSet, Recording
-from shrike_avqa.pipeline.training.fitting import fit_resumably
-from shrike_avqa.pipeline.training.graph_training import train_decoder
-from shrike_avqa.pipeline.training.networks import choose_runtime
+from shrike_avqa.pipeline.work.display import Display
+from shrike_avqa.pipeline.work.executor import Executor
+from shrike_avqa.pipeline.workspace.code import code_digest
 from shrike_avqa.pipeline.workspace.paths import Workspace
 
 AVE_SECONDS = 10
 
 
-def run(workspace: Workspace, monitor: Monitor) -> None:
+def run(workspace: Workspace, display: Display, _: Executor) -> None:
     """Write events/metrics.json. The localiser is fitted on `train_answer`'s schedule."""
     settings, listed = workspace.settings, read_ave(workspace.question_files)
     recipe = recipe_of(settings.features, settings.clip)
@@ -35,19 +37,19 @@ def run(workspace: Workspace, monitor: Monitor) -> None:
         if not events:
             raise InputError(f"No video of AVE's {name} split is in {workspace.videos}.")
         if lacking := len(listed[name]) - len(events):
-            monitor.say(f"{name}: {lacking:,} of {len(listed[name]):,} samples have no video.")
+            display.say(f"{name}: {lacking:,} of {len(listed[name]):,} samples have no video.")
     ids = {name: {event.video_id for event in events} for name, events in splits.items()}
 
     decoder = card = None
     if settings.model.scene_graph:
         curves = workspace.artifact("curves", "event_graph")
         decoder, card = train_decoder(
-            workspace, features, ids["train"], ids["val"], curves, monitor
+            workspace, features, ids["train"], ids["val"], curves, display
         )
     runtime = choose_runtime(settings.run, settings.train_answer)
     rows = {id: row for row, id in enumerate(sorted(set[str]().union(*ids.values())))}
     recordings = [Recording(id, id) for id in rows]
-    videos, segments = features.tables(recordings, runtime.device)
+    videos, segments = features.tables(recordings, settings.clip.segments, runtime.device)
     names = sorted({event.name for events in listed.values() for event in events})
 
     def labelled(events: Sequence[Event]) -> Events:
@@ -70,9 +72,10 @@ def run(workspace: Workspace, monitor: Monitor) -> None:
         repr((settings.model, settings.train_answer, card)),
         features.fingerprint(recordings),
         splits,
+        code_digest(__name__),
     )
     curves = workspace.artifact("curves", "localise_events")
-    fit_resumably(task, settings.train_answer, runtime, inputs, curves, monitor)
+    fit_resumably(task, settings.train_answer, runtime, inputs, curves, display)
 
     right, seconds = task.count(test)
     seconds += AVE_SECONDS * (len(listed["test"]) - len(splits["test"]))  # These count as wrong.

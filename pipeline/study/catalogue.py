@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 from shrike_avqa.annotation.backends.registry import describe
 from shrike_avqa.errors import InputError
 from shrike_avqa.pipeline.scoring.paper import RECIPE
-from shrike_avqa.pipeline.settings import load_settings
-from shrike_avqa.pipeline.workspace.create import preset_changes
 from shrike_avqa.pipeline.workspace.paths import Workspace
+from shrike_avqa.pipeline.workspace.settings import load_settings, preset_changes
 
 
 class Variant(NamedTuple):
@@ -41,7 +40,17 @@ NAMES = ("table2", "table3", "table4", "table7", "figure5", "figure6", "ave", "c
 
 
 def find_study(name: str, choices: Choices, workspace: Workspace) -> Study:
-    """The study called `name`."""
+    """The study called `name`. A user's own network has no figures in the paper."""
+    study, settings = _of_shrike(name, choices, workspace), workspace.settings.train_answer
+    if not settings.is_own or name == "ave":
+        return study
+    if name in ("figure5", "figure6", "plus"):
+        raise InputError(f"{name} varies parts of SHRIKE, and the network is {settings.network}.")
+    rows = _GRAPH_OR_NOT if name == "table3" else study.variants
+    return Study(f"{study.title}; {settings.network}", [row._replace(paper=None) for row in rows])
+
+
+def _of_shrike(name: str, choices: Choices, workspace: Workspace) -> Study:
     if name not in NAMES:
         raise InputError(f"There is no study {name!r}. Choose from {', '.join(NAMES)}.")
     if name == "table4":
@@ -100,6 +109,10 @@ def _table2(folder: Path) -> Study:
 
 _PLUS = preset_changes(["plus"])
 _B32 = {"features.vision": "ViT-B-32-quickgelu", "features.pretrained": "openai"}
+_GRAPH_OR_NOT = [
+    Variant("No graph", {"model.scene_graph": False}),
+    Variant("Graph", {"model.scene_graph": True}),
+]
 _FIXED = {
     "table3": Study(
         "Table 3: scene graph and experts",

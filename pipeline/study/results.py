@@ -3,17 +3,17 @@
 import statistics
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from matplotlib.figure import Figure
 
 from shrike_avqa.pipeline.data.questions import MODALITIES
 from shrike_avqa.pipeline.scoring.accuracy import OVERALL
 from shrike_avqa.pipeline.study.catalogue import Study, Variant
-from shrike_avqa.pipeline.study.laboratory import Metrics
-from shrike_avqa.pipeline.terminal import Sheet, counted
+from shrike_avqa.pipeline.work.display import Table, counted
 from shrike_avqa.record import Record
 
+Metrics = dict[str, dict[str, Any]]  # by split, as in metrics.json
 OURS, PAPERS = "#2563a8", "#b8622b"
 
 
@@ -71,7 +71,7 @@ def _spread(values: Sequence[float]) -> float:
     return statistics.stdev(values) if len(values) > 1 else 0.0
 
 
-def sheet(result: StudyResult) -> Sheet:
+def table(result: StudyResult) -> Table:
     """Mean and standard deviation over the seeds, beside the paper's figure."""
 
     def cell(values: Sequence[float]) -> str:
@@ -91,7 +91,7 @@ def sheet(result: StudyResult) -> Sheet:
         f"Accuracy (%): mean and standard deviation over {counted(result.seeds, 'seed')}. "
         "The paper's figures are of single runs, on its own data."
     )
-    return Sheet(result.heading, ("", *groups, "Paper"), rows, note)
+    return Table(result.heading, ("", *groups, "Paper"), rows, note)
 
 
 def plot(result: StudyResult, study: Study, path: Path) -> None:

@@ -2,20 +2,35 @@
 
 import hashlib
 import json
+import math
 import os
 import re
+import time
 import uuid
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
 
 from shrike_avqa.errors import InputError
 
 KEY = re.compile("[0-9a-f]{64}")
 CHECK_BYTES = hashlib.sha256().digest_size
+# Only these folders are ever pruned, whatever else SHRIKE_CACHE holds.
+SHELVES = {
+    "clip": "clips",
+    "annotate": "annotators' replies",
+    "answer": "annotators' answers to questions",
+    "extract": "features",
+    "checkpoints": "checkpoints of training",
+    "probe": "checks of videos",
+    "digests": "digests of files",
+}
+REPLY_SHELVES = ("annotate", "answer")
+HOUR, CHECKPOINT_DAYS = 3600, 7
 
 
 def make_key(*parts: object) -> str:
@@ -35,11 +50,8 @@ class WorkCache:
     @classmethod
     def default(cls) -> "WorkCache":
         """At `SHRIKE_CACHE`, or else in the user's cache folder."""
-        return cls(
-            Path(os.environ.get("SHRIKE_CACHE") or user_cache_path("shrike"))
-            .expanduser()
-            .absolute()
-        )
+        root = Path(os.environ.get("SHRIKE_CACHE") or user_cache_path("shrike"))
+        return cls(root.expanduser().absolute())
 
     def get(self, shelf: str, key: str) -> bytes | None:
         """The result, which is marked as used now."""
@@ -61,7 +73,8 @@ class WorkCache:
         path.parent.mkdir(parents=True, exist_ok=True)
         partial = path.with_suffix(f".{uuid.uuid4().hex}.partial")
         try:
-            partial.write_bytes(hashlib.sha256(result).digest() + result)
+            with partial.open("wb") as file:
+                file.writelines([hashlib.sha256(result).digest(), result])
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
@@ -71,10 +84,42 @@ class WorkCache:
         # By its name, so that pruning spares a user's own files in a folder of the same name.
         return (path for path in (self.root / shelf).rglob("*") if KEY.match(path.name))
 
-    def file(self, shelf: str, name: str) -> Path:
-        """A place for a file that is no entry, such as a lock or a training checkpoint."""
-        (self.root / shelf).mkdir(parents=True, exist_ok=True)
-        return self.root / shelf / name
+    def remove(self, shelf: str, key: str) -> None:
+        """Drop an entry, if it is there and is ours to drop."""
+        with suppress(OSError):
+            self._path(shelf, key).unlink()
+
+    def prune(self, unused_days: float, replies: bool) -> tuple[int, int]:
+        """Remove entries, and return how many files and bytes went."""
+        now, files, size = time.time(), 0, 0
+        for shelf in SHELVES:
+            # No workspace has a copy of a checkpoint, and its run may yet be resumed.
+            hours = 24 * max(unused_days, CHECKPOINT_DAYS * (shelf == "checkpoints"))
+            hours = hours if replies or shelf not in REPLY_SHELVES else math.inf
+            for path in self.entries(shelf):
+                with suppress(FileNotFoundError):  # A running stage may have renamed it.
+                    facts = path.stat()
+                    if now - facts.st_mtime >= HOUR * (1 if path.suffix == ".partial" else hours):
+                        path.unlink()
+                        files, size = files + 1, size + facts.st_size
+        return files, size
+
+    @contextmanager
+    def claim(self, key: str) -> Iterator[bool]:
+        """Whether this process now has the entry to itself. A killed one's claim is freed."""
+        lock = FileLock(self.lock_file(key), blocking=False)
+        with suppress(Timeout):
+            lock.acquire()
+        try:
+            yield lock.is_locked
+        finally:
+            if lock.is_locked:  # At the worst, removing the file lets two runs do one video.
+                self.lock_file(key).unlink(missing_ok=True)
+                lock.release()
+
+    def lock_file(self, name: str) -> Path:
+        """Where runs that share this cache take turns."""
+        return self.root / "locks" / name
 
     def digest(self, path: Path) -> str:
         """The SHA-256 of a file, read again only after the file has changed."""
@@ -87,9 +132,29 @@ class WorkCache:
         self.put("digests", key, digest.encode())
         return digest
 
+    def digest_all(self, path: Path) -> list[tuple[str, str]]:
+        """The name and digest of a file, or of each file in a folder; none if there is none."""
+        files = filter(Path.is_file, [path, *sorted(path.glob("[!.]*"))])
+        return [(file.name, self.digest(file)) for file in files]
+
     def _path(self, shelf: str, key: str) -> Path:
         if not KEY.fullmatch(key):  # Keys also come from files that others made.
             raise InputError(
                 f"{key!r} is no key of the work cache. The file that has it is damaged."
             )
         return self.root / shelf / key[:2] / key
+
+
+@contextmanager
+def exclusively(path: Path, holder: str, say: Callable[[str], None]) -> Iterator[None]:
+    """Hold the lock at `path`, waiting for `holder` if need be. A killed run's lock is freed."""
+    lock = FileLock(path)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        say(f"Waiting for {holder} to end.")
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()

@@ -11,15 +11,15 @@ import subprocess
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
-from typing import Self
+from typing import NamedTuple
 
 from shrike_avqa.errors import InputError
-from shrike_avqa.pipeline.quiet import QUIET
-from shrike_avqa.pipeline.work.step import Item, Job, Outcome, Step
+from shrike_avqa.pipeline.work.task import Finish, Item, Job, Outcome, VideoTask
+from shrike_avqa.startup import QUIET
 
 
 def usable_cores() -> int:
@@ -31,18 +31,37 @@ def usable_cores() -> int:
     return cores
 
 
-def worker_count(step: Step) -> int:
-    """How many workers this machine runs for the step."""
-    if step.needs == "server":
-        return 1  # It sends its requests concurrently.
-    if step.run.workers != "auto":
-        return step.run.workers
-    return usable_cores() if step.needs == "core" else max(1, len(gpus_for(step)))
+class Seat(NamedTuple):
+    """The place of one worker process."""
+
+    gpu: str | None  # as CUDA_VISIBLE_DEVICES names it
+    number: int  # among the seats with that GPU
+    cores: int
+
+    def environment(self) -> dict[str, str]:
+        """What confines a worker to its GPU and its share of the cores."""
+        confined = {} if self.gpu is None else {"CUDA_VISIBLE_DEVICES": self.gpu}
+        allowed = os.environ.get("OMP_NUM_THREADS", "")
+        threads = min(self.cores, int(allowed)) if allowed.isdecimal() else self.cores
+        # Otherwise a frame's last bits in fp32 depend on which thread gets its rows of a product.
+        exact = {"MKL_CBWR": "AUTO,STRICT"}
+        return QUIET | exact | confined | {"OMP_NUM_THREADS": str(max(1, threads))}
 
 
-def gpus_for(step: Step) -> list[str]:
-    """The GPUs to share among the step's workers, as CUDA_VISIBLE_DEVICES names them."""
-    if step.needs != "device" or step.run.device not in ("auto", "cuda"):
+def seats_for(job: Job) -> list[Seat]:
+    """This machine, shared out evenly: a seat for each core or GPU, unless run.workers says."""
+    task, gpus = job.task, _gpus(job.task) or [None]
+    count = usable_cores() if task.needs == "core" else len(gpus)
+    if task.run.workers != "auto" and task.needs != "server":  # One sends many requests at once.
+        count = task.run.workers
+    count = min(count, job.size)
+    return [
+        Seat(gpus[n % len(gpus)], n // len(gpus), usable_cores() // count) for n in range(count)
+    ]
+
+
+def _gpus(task: VideoTask) -> Sequence[str | None]:
+    if task.needs != "device" or task.run.device not in ("auto", "cuda"):
         return []
     import torch
 
@@ -52,27 +71,18 @@ def gpus_for(step: Step) -> list[str]:
     return visible.split(",")[:count] if visible else [str(index) for index in range(count)]
 
 
-def worker_environment(gpu: str | None, cores: int) -> dict[str, str]:
-    """What confines a worker to its GPU and its share of the cores."""
-    confined = {} if gpu is None else {"CUDA_VISIBLE_DEVICES": gpu}
-    allowed = os.environ.get("OMP_NUM_THREADS", "")
-    threads = min(cores, int(allowed)) if allowed.isdecimal() else cores
-    # Otherwise a frame's last bits in fp32 depend on which thread gets its rows of a product.
-    exact = {"MKL_CBWR": "AUTO,STRICT"}
-    return QUIET | exact | confined | {"OMP_NUM_THREADS": str(max(1, threads))}
-
-
 class _Worker:
     """One process, started when it is first given work. It loads its model once."""
 
-    def __init__(self, job: Job, environment: dict[str, str]) -> None:
-        self._job, self._environment = job, environment
+    def __init__(self, job: Job, seat: Seat) -> None:
+        self._job = job
+        self._environment = seat.environment() | {"SHRIKE_CACHE": str(job.cache.root)}
         self._process: subprocess.Popen[bytes] | None = None
 
     def send(self, items: Sequence[Item]) -> None:
         lines: list[object] = [items]
         if self._process is None:
-            step = self._job.step
+            task = self._job.task
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "shrike_avqa.pipeline.work.worker"],
                 stdin=subprocess.PIPE,
@@ -82,8 +92,8 @@ class _Worker:
             )
             self._lines: SimpleQueue[bytes] = SimpleQueue()
             threading.Thread(target=_pump, args=(self._process, self._lines), daemon=True).start()
-            kind = f"{type(step).__module__}:{type(step).__name__}"
-            lines.insert(0, [kind, step.model_dump_json(), str(self._job.cache.root)])
+            kind = f"{type(task).__module__}:{type(task).__name__}"
+            lines.insert(0, [kind, task.model_dump_json(), self._job.size])
         assert self._process.stdin
         with suppress(BrokenPipeError):  # `receive` finds that it has died.
             self._process.stdin.write("".join(json.dumps(line) + "\n" for line in lines).encode())
@@ -120,28 +130,20 @@ def _pump(process: subprocess.Popen[bytes], lines: SimpleQueue[bytes]) -> None:
 
 
 class WorkerPool:
-    """Up to `size` threads may call `work` at once; more wait their turn."""
+    """Threads may call `work` at once, and wait their turn for a worker."""
 
-    def __init__(self, job: Job, environments: Sequence[dict[str, str]] = ()) -> None:
-        """A worker for each of `environments`; by default, this machine shared out evenly."""
-        if not environments:
-            count, gpus = min(worker_count(job.step), job.batches), gpus_for(job.step)
-            environments = [
-                worker_environment(gpus[n % len(gpus)] if gpus else None, usable_cores() // count)
-                for n in range(count)
-            ]
-        self.size, self._step, self._closed = len(environments), job.step, False
+    def __init__(self, job: Job, seats: Sequence[Seat] = ()) -> None:
+        """A worker in each of `seats`; by default, in all that this machine has."""
+        seats = seats or seats_for(job)
+        self._task, self._closed = job.task, False
         self._starting = threading.Lock()
-        self._workers = [_Worker(job, environment) for environment in environments]
+        self._workers = [_Worker(job, seat) for seat in seats]
         self._idle: SimpleQueue[_Worker] = SimpleQueue()
         for worker in self._workers:
             self._idle.put(worker)
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    def capacity(self) -> int:
+        return len(self._workers)
 
     def close(self) -> None:
         """Stop every worker, which frees their GPUs. Calls of `work` then raise."""
@@ -150,7 +152,7 @@ class WorkerPool:
             for worker in self._workers:
                 worker.stop()
 
-    def work(self, batch: Sequence[Item], finish: Callable[[Outcome], None]) -> None:
+    def work(self, batch: Sequence[Item], finish: Finish) -> None:
         """Take a batch through one worker, calling `finish` as each item ends."""
         worker = self._idle.get()
         try:
@@ -161,14 +163,14 @@ class WorkerPool:
         finally:
             self._idle.put(worker)
 
-    def _drive(self, worker: _Worker, left: deque[Item], finish: Callable[[Outcome], None]) -> None:
-        step = self._step
-        timeout = step.run.decode_timeout if step.opens_sources else None
+    def _drive(self, worker: _Worker, left: deque[Item], finish: Finish) -> None:
+        task = self._task
+        timeout = task.run.decode_timeout if task.opens_sources else None
         died_at = None
         while left:
             with self._starting:
                 if self._closed:
-                    raise InputError(f"{step.name} was stopped. Finished videos are kept.")
+                    raise InputError(f"{task.name} was stopped. Finished videos are kept.")
                 worker.send(list(left))
             try:
                 while left and (outcome := worker.receive(timeout)):
@@ -185,10 +187,10 @@ class WorkerPool:
             status = worker.stop()
             if died_at != left[0].key or self._closed:
                 died_at = left[0].key
-            elif step.opens_sources:
+            elif task.opens_sources:
                 finish(Outcome(left.popleft().key, f"the decoder crashed (status {status})"))
             else:
                 raise InputError(
-                    f"The {step.name} worker died twice at {left[0].id} (status {status}). If "
+                    f"The {task.name} worker died twice at {left[0].id} (status {status}). If "
                     "memory ran out, lower run.workers or the batch sizes. Finished work is kept."
                 )

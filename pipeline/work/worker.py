@@ -1,4 +1,4 @@
-"""The program that a worker process runs: a step on the first line, then a batch a line."""
+"""A worker's loop, and the program around it: a task on the first line, then a batch a line."""
 
 import json
 import os
@@ -7,35 +7,37 @@ import signal
 import sys
 import threading
 import traceback
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from queue import SimpleQueue
 
 from shrike_avqa.errors import cause_of
 from shrike_avqa.pipeline.work.cache import WorkCache
-from shrike_avqa.pipeline.work.step import Item, Outcome, Problem, Step
+from shrike_avqa.pipeline.work.task import Item, Outcome, VideoTask
+from shrike_avqa.startup import keep_freed_memory
+
+
+def work_on(
+    task: VideoTask, cache: WorkCache, batch: Sequence[Item], claim: bool
+) -> Iterator[Outcome]:
+    """Each item's outcome, in order. With `claim`, what another run has claimed is left to it."""
+    with ExitStack() as claims:
+        ours = {i.key for i in batch if not claim or claims.enter_context(cache.claim(i.key))}
+        # Another run, or an earlier try at this batch, may have done some of them meanwhile.
+        wanted = {k for k in ours if (old := cache.get(task.name, k)) is None or task.fault(old)}
+        results = task.compute([item for item in batch if item.key in wanted])
+        for item in batch:
+            result = next(results) if item.key in wanted else None
+            if isinstance(result, bytes):
+                cache.put(task.name, item.key, result)
+                result = task.fault(result)
+            yield Outcome(item.key, result, claimed=item.key not in ours)
 
 
 def _listen(lines: SimpleQueue[str]) -> None:
     for line in sys.stdin:
         lines.put(line)
     os._exit(0)  # The stage is gone, however it ended, and must leave nothing running.
-
-
-def _serve(lines: SimpleQueue[str], reply: Callable[[object], None]) -> None:
-    kind, fields, root = json.loads(lines.get())
-    step: Step = pkgutil.resolve_name(kind).model_validate_json(fields)
-    cache = WorkCache(Path(root))
-    while True:
-        items = [Item(*item) for item in json.loads(lines.get())]
-        # A batch that is tried again, after its machine was lost, may be partly done.
-        done = [cache.get(step.name, item.key) is not None for item in items]
-        results = step.compute([item for item, had in zip(items, done, strict=True) if not had])
-        for item, had in zip(items, done, strict=True):
-            result = None if had else next(results)
-            if isinstance(result, bytes):
-                cache.put(step.name, item.key, result)
-            reply(Outcome(item.key, *result) if isinstance(result, Problem) else Outcome(item.key))
 
 
 def main() -> None:
@@ -46,7 +48,15 @@ def main() -> None:
     lines: SimpleQueue[str] = SimpleQueue()
     threading.Thread(target=_listen, args=(lines,), daemon=True).start()
     try:
-        _serve(lines, lambda message: print(json.dumps(message), file=channel))
+        kind, fields, size = json.loads(lines.get())
+        task: VideoTask = pkgutil.resolve_name(kind).model_validate_json(fields)
+        if task.needs == "device":
+            keep_freed_memory()
+        while True:
+            batch = [Item(*item) for item in json.loads(lines.get())]
+            # One video, as for `shrike ask`, is not worth a wait behind a long batch.
+            for outcome in work_on(task, WorkCache.default(), batch, claim=size > 1):
+                print(json.dumps(outcome), file=channel)
     except Exception as error:
         cause = cause_of(error)
         message = {"expected": cause is not None, "error": cause or traceback.format_exc()}

@@ -1,49 +1,34 @@
-"""Make a workspace."""
+"""Make a workspace, which is a git and DVC repository, and start dvc in one."""
 
+import os
 import shutil
-from collections.abc import Callable, Iterable, Mapping
+import subprocess
+import sys
+import sysconfig
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from dulwich import porcelain
-from ruamel.yaml import YAML
+from dulwich.errors import NotGitRepository
+from dulwich.repo import Repo
 
 from shrike_avqa.errors import InputError
-from shrike_avqa.pipeline.settings import apply_changes, check_settings, load_settings, read_yaml
 from shrike_avqa.pipeline.workspace.paths import Workspace
-from shrike_avqa.pipeline.workspace.template import TEMPLATE, TEMPLATE_FILES
+from shrike_avqa.pipeline.workspace.settings import (
+    TEMPLATE,
+    load_settings,
+    write_params,
+)
+from shrike_avqa.startup import QUIET
 
+TEMPLATE_FILES = ("dvc.yaml", "params.yaml", "prefect.yaml", ".dvcignore", ".dvc/config")
 INPUT_FOLDERS = ("data/videos", "data/questions", "data/features", "corrections")
 IGNORED = {
     ".gitignore": "/.shrike/\n/studies/\n/data/*/*\n!/data/*/.gitkeep\n",
     ".dvc/.gitignore": "/config.local\n/tmp\n/cache\n",
 }
-AUTHOR = b"shrike <shrike@localhost>"  # of the first commit, so that no git identity is needed
-
-
-def preset_changes(names: Iterable[str]) -> dict[str, Any]:
-    """What the presets change, the later over the earlier."""
-    presets = YAML(typ="safe").load(Path(__file__).with_name("presets.yaml"))
-    changes: dict[str, Any] = {}
-    for name in names:
-        if name not in presets:
-            raise InputError(f"There is no preset {name!r}. Choose from {', '.join(presets)}.")
-        changes |= presets[name]
-    return changes
-
-
-def write_params(source: Path, changes: Mapping[str, Any], target: Path) -> None:
-    """Copy a params.yaml with `changes` and its comments. Nothing is written unless it is valid."""
-    document = read_yaml(source, str(source))
-    apply_changes(document, changes)
-    check_settings(document, "The settings")
-    writer = YAML()
-    writer.width = 200
-    writer.representer.add_representer(
-        type(None), lambda dumper, _: dumper.represent_scalar("tag:yaml.org,2002:null", "null")
-    )
-    target.parent.mkdir(parents=True, exist_ok=True)
-    writer.dump(document, target)
+STAND_IN = {"name": "shrike", "email": "shrike@localhost"}  # so that no git identity is needed
 
 
 def create_workspace(
@@ -80,7 +65,43 @@ def complete_workspace(root: Path) -> Workspace:
     if not (root / ".git").exists():
         with porcelain.init(root) as repository:
             porcelain.add(repository, [str(root.resolve() / name) for name in files])
+            author = "{name} <{email}>".format_map(STAND_IN).encode()
             porcelain.commit(
-                repository, b"Make the workspace", author=AUTHOR, committer=AUTHOR, sign=False
+                repository, b"Make the workspace", author=author, committer=author, sign=False
             )
     return Workspace.open(root)
+
+
+def start_dvc(
+    root: Path, arguments: Sequence[str], log: IO[bytes], variables: Mapping[str, str], apart: bool
+) -> subprocess.Popen[bytes]:
+    """This environment's dvc, writing to `log`. `apart` gives it a session of its own."""
+    # PREFECT__ names are a runner's word to its flow. A stage would take them as meant for it.
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith("PREFECT__")}
+    path = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
+    identity = _git_identity(root) if arguments[0] == "exp" else {}
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", "dvc", *arguments],
+        cwd=root,
+        env={**identity, **inherited, **QUIET, **variables, "PATH": path, "PYTHONUNBUFFERED": "1"},
+        stdin=subprocess.DEVNULL,
+        stdout=log,
+        stderr=log,
+        start_new_session=apart,
+    )
+
+
+def _git_identity(root: Path) -> dict[str, str]:
+    """An experiment is a commit. These variables stand in for what the user has not set."""
+    try:
+        with Repo.discover(root) as repository:
+            config = repository.get_config_stack()
+    except NotGitRepository:
+        raise InputError(f"Experiments need a git repository. Run `shrike init {root}`.") from None
+    variables: dict[str, str] = {}
+    for part, stand_in in STAND_IN.items():
+        try:
+            config.get(("user",), part)
+        except KeyError:
+            variables |= {f"GIT_{who}_{part.upper()}": stand_in for who in ("AUTHOR", "COMMITTER")}
+    return variables

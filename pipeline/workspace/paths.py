@@ -1,11 +1,23 @@
 """Where everything in a workspace is."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from shrike_avqa.errors import InputError
-from shrike_avqa.pipeline.settings import Settings, load_settings
-from shrike_avqa.pipeline.workspace.template import INSTALLED, PACKAGES
+from shrike_avqa.pipeline.workspace.code import code_digest
+from shrike_avqa.pipeline.workspace.settings import Settings, load_settings, read_yaml
+
+COMMAND = "shrike run "  # how each of our stages begins in dvc.yaml
+COPIES = ((".dvc", "tmp", "exps"), ("studies", "workspace"))  # where experiments run
+
+
+class Stage(NamedTuple):
+    """What dvc.yaml says of a stage."""
+
+    params: list[str]
+    outputs: list[str]
 
 
 @dataclass(frozen=True)
@@ -24,29 +36,62 @@ class Workspace:
                 f"{start or Path.cwd()} is in no workspace (a folder with a params.yaml). "
                 "Go to one, or make one with `shrike init DIR --preset laptop`."
             )
-        link_code(root)
         return cls(root, load_settings(root / "params.yaml"))
+
+    @cached_property
+    def stages(self) -> dict[str, Stage]:
+        """Our stages, in order. Users may have added their own."""
+        stages = {}
+        for name, entry in read_yaml(self.root / "dvc.yaml", "dvc.yaml")["stages"].items():
+            if f"{COMMAND}{name}" in str(entry.get("cmd")):
+                listed = [*entry.get("outs", ()), *entry.get("metrics", ())]
+                outputs = [path if isinstance(path, str) else next(iter(path)) for path in listed]
+                stages[name] = Stage([*entry.get("params", ())], outputs)
+        return stages
+
+    @cached_property
+    def home(self) -> Path:
+        """Where relative paths in the settings start.
+
+        An experiment runs in a copy that lacks whatever is not in git, and reads the original's.
+        """
+        for folder in self.root.parents:
+            if self.root.relative_to(folder).parts[:3] in COPIES and _is_workspace(folder):
+                return folder
+        return self.root
 
     @property
     def videos(self) -> Path:
-        return self.root / self.settings.data.videos
+        return self.home / self.settings.data.videos
 
     @property
     def question_files(self) -> Path:
-        return self.root / self.settings.data.questions
+        return self.home / self.settings.data.questions
 
     @property
     def imported_features(self) -> Path:
-        return self.root / self.settings.data.features
+        return self.home / self.settings.data.features
 
     @property
     def corrections(self) -> Path:
-        return self.root / "corrections"
+        return self.home / "corrections"
 
     @property
-    def private(self) -> Path:
-        """What is of this machine alone, and in neither git nor DVC."""
-        return self.root / ".shrike"
+    def code_folders(self) -> list[Path]:
+        """Where a user's own network is looked for, before the installed packages."""
+        return [self.root, self.home]
+
+    def network_code(self) -> str | None:
+        """The digest of the user's own network, less what it imports of ours; None for SHRIKE."""
+        settings = self.settings.train_answer
+        module = settings.network.partition(":")[0]
+        return code_digest(module, self.code_folders, ours=False) if settings.is_own else None
+
+    def private(self, *parts: str) -> Path:
+        """A place for a file that is of this machine alone, and in neither git nor DVC."""
+        path = self.root.joinpath(".shrike", *parts)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        return path
 
     def artifact(self, *parts: str) -> Path:
         """A path under artifacts/, which may not exist yet."""
@@ -63,21 +108,27 @@ class Workspace:
 def find_root(start: Path) -> Path | None:
     """The nearest workspace at or above `start`."""
     start = start.resolve()
-    marks = ("dvc.yaml", "params.yaml")
-    return next((p for p in (start, *start.parents) if all((p / m).is_file() for m in marks)), None)
+    return next(filter(_is_workspace, (start, *start.parents)), None)
 
 
-def link_code(root: Path) -> None:
-    """Point .shrike/code at the installed packages.
+def _is_workspace(folder: Path) -> bool:
+    """Any DVC project has these two files, so one of its stages must also be ours."""
+    has_files = all((folder / name).is_file() for name in ("dvc.yaml", "params.yaml"))
+    return has_files and COMMAND.encode() in (folder / "dvc.yaml").read_bytes()
 
-    Stages depend on their code through these links, so dvc.lock holds no path of this machine.
-    """
-    folder = root / ".shrike" / "code"
-    folder.mkdir(parents=True, exist_ok=True)
-    for package in PACKAGES:
-        link, target = folder / package, INSTALLED / package
-        if link.resolve() != target:
-            link.unlink(missing_ok=True)
-            link.symlink_to(target, target_is_directory=True)
-    if not (folder / "linked").exists():
-        (folder / "linked").write_text("See link_code in dvc.yaml.\n")
+
+def missing_data(workspace: Workspace, problem: str) -> InputError:
+    """`problem`, followed by where the files go and where MUSIC-AVQA is published."""
+    data = workspace.settings.data
+    names = ", ".join(name for name in (data.train, data.val, *data.tests.values()) if name)
+    return InputError(
+        f"{problem}\n\n"
+        f"  Videos go in          {workspace.videos}\n"
+        f"  Question files go in  {workspace.question_files}\n"
+        f"                        named {names} (.json, .jsonl or .csv),\n"
+        "                        or one file of any name, which is then split by video.\n"
+        "  To use other places, set data.videos and data.questions in params.yaml.\n\n"
+        "MUSIC-AVQA is published at https://github.com/GeWu-Lab/MUSIC-AVQA: its README links to "
+        "the real and synthetic videos, and the question files are in data/json_update.\n"
+        "To try the pipeline with no data, run `shrike init demo --preset demo`, or `make demo`."
+    )

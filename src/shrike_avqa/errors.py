@@ -15,16 +15,14 @@ def cause_of(error: BaseException) -> str | None:
     """The cause and the remedy, or None for a fault that deserves its traceback."""
     if isinstance(error, InputError):
         return str(error)
-    full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-    # safetensors and torch are named and not imported, since every command passes through here.
-    if full or (type(error).__name__ == "SafetensorError" and "I/O error" in str(error)):
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return (
             f"The disk is full ({error}). Free some space and run again; finished work is kept. "
             "`shrike cache prune --older-than 30` drops what has not been used for a month."
         )
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}."
-    if type(error).__name__ == "OutOfMemoryError":
+    if type(error).__name__ == "OutOfMemoryError":  # Importing torch would slow every command.
         return (
             "The GPU's memory ran out. Free it, or lower run.frame_batch or the stage's batch_size."
         )

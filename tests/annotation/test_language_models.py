@@ -1,5 +1,6 @@
 import json
 import shutil
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -13,6 +14,7 @@ from shrike_avqa.annotation.backends.request import Request
 from shrike_avqa.annotation.backends.server_process import serving
 from shrike_avqa.annotation.grammar import one_of, scene_graph_grammar
 from shrike_avqa.errors import InputError
+from shrike_avqa.features import hub
 from tests.annotation import stand_ins
 from tests.annotation.random_thinker import TINY, random_thinker
 from tests.annotation.stand_ins import SMOLVLM, moments, resources, settings
@@ -126,12 +128,11 @@ def test_partial_damaged_and_pickled_weights_are_refused(thinker, tmp_path):
 
 
 def test_the_hub_is_asked_only_when_the_cache_is_not_whole(thinker, tmp_path, monkeypatch):
-    def cache_only(model, local_files_only, **_):
-        if not local_files_only:
-            raise ConnectionError("no network")
-        return thinker if model == "a/whole" else tmp_path
+    def cached(model, file, revision):
+        return str((thinker if model == "a/whole" else tmp_path) / file)
 
-    monkeypatch.setattr(weights, "snapshot_download", cache_only)
+    monkeypatch.setattr(hub, "try_to_load_from_cache", cached)
+    monkeypatch.setattr(hub, "snapshot_download", Mock(side_effect=ConnectionError))
     assert weights.model_folder("a/whole", "main") == thinker
     with pytest.raises(InputError, match="hf download a/partial"):
         weights.model_folder("a/partial", "main")

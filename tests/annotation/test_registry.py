@@ -79,7 +79,7 @@ def test_the_wrong_transformers_gives_the_install_command(monkeypatch, backend, 
 
 def test_describing_an_annotator_imports_no_heavy_library():
     code = (
-        "import sys, annotation.parser, annotation.backends.registry, "
+        "import sys, shrike_avqa.annotation.parser, shrike_avqa.annotation.backends.registry, "
         "shrike_avqa.annotation.backends.server_process; "
         "assert not {'torch', 'numpy', 'transformers', 'openai'} & set(sys.modules)"
     )

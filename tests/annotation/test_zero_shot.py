@@ -6,7 +6,7 @@ from shrike_avqa.annotation.backends.interface import Moment, Resources
 from shrike_avqa.annotation.backends.zero_shot import ZeroShot, find_instruments
 from shrike_avqa.annotation.parser import parse_reply
 from shrike_avqa.annotation.vocabulary import INSTRUMENTS, Vocabulary
-from shrike_avqa.pipeline.demo.drawings import draw_instrument
+from shrike_avqa.pipeline.synthesis.drawings import draw_instrument
 
 NONE = [0.02, 0.02, 0.02]
 

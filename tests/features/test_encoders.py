@@ -13,7 +13,7 @@ from PIL import Image
 from torch.testing import assert_close
 
 from shrike_avqa.errors import InputError
-from shrike_avqa.features.encoders import checkpoint
+from shrike_avqa.features import hub
 from shrike_avqa.features.encoders.audio import AudioEncoder, load_vggish
 from shrike_avqa.features.encoders.checkpoint import load_clip
 from shrike_avqa.features.encoders.merging import merge_schedule
@@ -137,11 +137,11 @@ def test_a_wrong_clip_is_named(name, pretrained, remedy):
 
 
 def test_missing_clip_weights_say_how_to_get_them(monkeypatch):
-    def offline(*_):
+    def offline(*_, **__):
         raise ConnectionError
 
-    monkeypatch.setattr(checkpoint, "try_to_load_from_cache", lambda *_: None)
-    monkeypatch.setattr(checkpoint, "hf_hub_download", offline)
+    monkeypatch.setattr(hub, "try_to_load_from_cache", lambda *_, **__: None)
+    monkeypatch.setattr(hub, "snapshot_download", offline)
     with pytest.raises(InputError, match="hf download timm/vit_base_patch32"):
         load_clip("ViT-B-32-quickgelu", "openai")
 

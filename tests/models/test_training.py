@@ -42,11 +42,11 @@ def samples():
 
 
 def answer_task(runtime=FP32, decoder=None, model=small.MODEL):
-    material = corpus()
+    stored = corpus()
     return AnswerTask(
         small.answerer(model),
         decoder or small.decoder(model),
-        material,
+        stored,
         samples(),
         samples(),
         runtime,
@@ -152,15 +152,15 @@ def test_schedules():
 
 def test_inference_in_any_order_equals_one_sample_at_a_time(monkeypatch):
     monkeypatch.setitem(inference.BATCH, "other", 4)
-    material, network, decoder = corpus(), small.answerer(), small.decoder()
+    stored, network, decoder = corpus(), small.answerer(), small.decoder()
     asked = Samples(*(column[torch.randperm(3 * VIDEOS)[:30]] for column in samples()))
     expected = [
         network(
-            material.videos(v[None]), material.texts(t[None]), decoder(material.segments(v[None]))
+            stored.videos(v[None]), stored.texts(t[None]), decoder(stored.segments(v[None]))
         ).logits
         for v, t in zip(asked.video, asked.text, strict=True)
     ]
-    assert_close(predict(network, decoder, material, asked, FP32), torch.cat(expected).softmax(-1))
+    assert_close(predict(network, decoder, stored, asked, FP32), torch.cat(expected).softmax(-1))
 
 
 @pytest.mark.parametrize("model", [small.MODEL, small.PLUS], ids=["paper", "plus"])

@@ -239,6 +239,6 @@ def test_lacking_videos_count_as_wrong_and_swapped_sound_is_heard(workspace, cap
 
 def test_a_later_format_asks_for_an_upgrade(workspace):
     card = workspace / "artifacts/answer_model/model.json"
-    card.write_text(card.read_text().replace('"format_version": 1', '"format_version": 2'))
+    card.write_text(card.read_text().replace('"format_version": 2', '"format_version": 3'))
     with pytest.raises(InputError, match="Upgrade"):
         run_stages(Workspace.open(workspace).root, "evaluate")

@@ -6,13 +6,16 @@ import re
 import shutil
 import signal
 import subprocess
+from functools import partial
 
 import psutil
 import pytest
 
-from shrike_avqa.pipeline.workspace.template import INSTALLED, PACKAGES, TEMPLATE, TEMPLATE_FILES
+from shrike_avqa.pipeline.workspace.code import PACKAGE
+from shrike_avqa.pipeline.workspace.create import TEMPLATE_FILES
+from shrike_avqa.pipeline.workspace.settings import TEMPLATE
 from tests.features.video.fixtures import write_video
-from tests.workspaces import make_workspace, outputs, run, set_params, wait_until
+from tests.workspaces import make_workspace, outputs, repro, run, set_params, wait_until
 
 TRAINING = ["train_graph", "train_answer", "evaluate", "report"]
 RESULTS = (
@@ -26,20 +29,12 @@ RESULTS = (
 )
 
 
-def repro(root, *arguments, **options):
-    done = run("dvc", "repro", *arguments, cwd=root, **options)
-    return re.findall(r"Running stage '(\w+)'", done.stdout), done.said
-
-
 def install_elsewhere(folder):
     """The environment of a second installation, which writes its bytecode as users' do."""
-    for package in PACKAGES:
-        shutil.copytree(
-            INSTALLED / package, folder / package, ignore=shutil.ignore_patterns("__pycache__")
-        )
+    shutil.copytree(PACKAGE, folder / PACKAGE.name, ignore=shutil.ignore_patterns("__pycache__"))
     for name in TEMPLATE_FILES:
-        (folder / name).parent.mkdir(exist_ok=True)
-        shutil.copy(TEMPLATE / name, folder / name)
+        (copy := folder / PACKAGE.name / "packaged" / name).parent.mkdir(exist_ok=True)
+        shutil.copy(TEMPLATE / name, copy)
     return {"PYTHONPATH": str(folder), "PYTHONDONTWRITEBYTECODE": ""}
 
 
@@ -77,9 +72,8 @@ def test_each_change_reruns_only_what_it_touches(workspace, tmp_path):
 
     repro(workspace)
     env = install_elsewhere(tmp_path / "site")
-    run("shrike", "inspect", cwd=workspace, env=env)
     assert repro(workspace, env=env)[0] == []
-    with (tmp_path / "site/models/experts.py").open("a") as code:
+    with (tmp_path / "site/shrike_avqa/models/experts.py").open("a") as code:
         code.write("# An edit.\n")
     assert repro(workspace, env=env)[0][:2] == TRAINING[:2]
 
@@ -127,7 +121,9 @@ def test_a_run_killed_in_every_stage_ends_as_an_unbroken_one(tmp_path, tiny_clip
     whole = "??/" + "[0-9a-f]" * 64
     moments = {stage: has(empty_cache / stage, whole) for stage in ("clip", "annotate", "extract")}
     moments["encode_questions"] = has(root / "artifacts", "questions")
-    moments |= dict.fromkeys(TRAINING[:2], has(empty_cache / "checkpoints", "*.safetensors"))
+    checkpoints = partial((empty_cache / "checkpoints").glob, whole)
+    moments["train_graph"] = lambda: any(checkpoints())
+    moments["train_answer"] = lambda: len([*checkpoints()]) > 1
     moments |= {
         "evaluate": has(root / "artifacts", "evaluation/predictions"),
         "report": has(root / "artifacts", "report"),
@@ -170,12 +166,40 @@ def test_a_disk_that_takes_no_more_gives_a_clear_error(workspace, finished, tmp_
     assert outputs(workspace, *RESULTS) == outputs(finished, *RESULTS)
 
 
-def test_a_change_in_a_linked_folder_is_noticed(tmp_path):
-    run("shrike", "init", "w", cwd=tmp_path)
-    (tmp_path / "far").mkdir()
-    (tmp_path / "w/data/videos/link").symlink_to(tmp_path / "far")
-    write_video(tmp_path / "far/a.mp4", 1)
-    repro(tmp_path / "w", "clip")
-    repro(tmp_path / "w", "clip")
-    write_video(tmp_path / "far/a.mp4", 2)
-    assert "1 new" in repro(tmp_path / "w", "clip")[1]
+@pytest.mark.system
+def test_a_new_test_set_trains_nothing_even_with_videos_of_its_own(workspace):
+    model = outputs(workspace, "graph_model", "answer_model", "curves")
+    extra = workspace / "data/questions/extra.csv"
+    extra.write_text("video_id,question,answer\ngenerated_00000,Is it a long new question?,no")
+    set_params(workspace, {"data.tests.extra": "extra"})
+    assert repro(workspace)[0] == ["encode_questions", "evaluate", "report"]
+
+    write_video(workspace / "data/videos/new.mp4")
+    extra.write_text("video_id,question,answer\nnew,Is it?,no")
+    assert repro(workspace)[1].count("has this very training, finished") == 2
+    assert outputs(workspace, "graph_model", "answer_model", "curves") == model
+
+
+@pytest.mark.system
+def test_experiments_in_a_copy_read_the_workspaces_own_files(workspace, tmp_path):
+    """Neither the videos, the questions nor this correction are in git."""
+    fix = {"segments": [{"second": 0, "triplets": [["erhu", "left", "scene"]]}]}
+    (workspace / "corrections/generated_00005.json").write_text(json.dumps(fix))
+    params, model = (workspace / "params.yaml").read_text(), outputs(workspace, "answer_model")
+    for part in ("name", "email"):
+        run("git", "config", f"user.{part}", "test@localhost", cwd=workspace)
+
+    def experiment(*arguments):
+        return run("dvc", "exp", *arguments, cwd=workspace).said
+
+    said = experiment("run", "--temp", "-n", "temp", "-S", "train_answer.epochs=1")
+    assert "1 corrected segments" in said
+    assert not re.search(r"[1-9] new", said)
+    experiment("run", "--queue", "-n", "queued", "-S", "train_answer.epochs=3")
+    experiment("run", "--run-all")
+    assert (workspace / "params.yaml").read_text() == params
+    assert outputs(workspace, "answer_model") == model
+
+    experiment("apply", "queued")
+    card = json.loads((workspace / "artifacts/answer_model/model.json").read_text())
+    assert (len(card["run"]["history"]), card["decoder"]["corrected_segments"]) == (3, 1)

@@ -7,7 +7,8 @@ import pytest
 from shrike_avqa.errors import InputError
 from shrike_avqa.pipeline.data.questions import answer_list, read_questions, write_questions
 from shrike_avqa.pipeline.data.splits import read_splits
-from shrike_avqa.pipeline.workspace.create import create_workspace, preset_changes
+from shrike_avqa.pipeline.workspace.create import create_workspace
+from shrike_avqa.pipeline.workspace.settings import preset_changes
 
 PUBLISHED = [
     {

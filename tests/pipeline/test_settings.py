@@ -1,11 +1,18 @@
+import re
+
 import pytest
 from ruamel.yaml import YAML
 
 from shrike_avqa.errors import InputError
-from shrike_avqa.pipeline.settings import load_settings, parse_assignments
-from shrike_avqa.pipeline.stages.run import STAGES
-from shrike_avqa.pipeline.workspace.create import create_workspace, preset_changes
-from shrike_avqa.pipeline.workspace.template import INSTALLED, TEMPLATE
+from shrike_avqa.pipeline.workspace.code import PACKAGE
+from shrike_avqa.pipeline.workspace.create import create_workspace
+from shrike_avqa.pipeline.workspace.settings import (
+    TEMPLATE,
+    load_settings,
+    parse_assignments,
+    preset_changes,
+)
+from shrike_avqa.pipeline.workspace.upgrade import add_new_settings
 from tests.workspaces import default_settings, run
 
 PARAMS = (TEMPLATE / "params.yaml").read_text()
@@ -87,15 +94,21 @@ def test_init_needs_no_git_identity_and_overwrites_nothing(tmp_path):
 
 def test_dvc_yaml_agrees_with_the_code():
     yaml = YAML(typ="safe")
-    stages = yaml.load(TEMPLATE / "dvc.yaml")["stages"] | yaml.load(
-        INSTALLED / "pipeline/study/stages.yaml"
-    )
-    assert list(stages) == list(STAGES)
+    stages = yaml.load(TEMPLATE / "dvc.yaml")["stages"]
+    stages |= yaml.load(PACKAGE / "pipeline/study/stages.yaml")
+    modules = {path.stem for path in (PACKAGE / "pipeline/stages").glob("*.py")}
+    assert set(stages) == modules - {"__init__", "runner"}
     tracked = {name for stage in stages.values() for name in stage.get("params", ())}
     assert not any(name.startswith("run") for name in tracked)
     for name, stage in stages.items():
-        code = [
-            dep.removeprefix(".shrike/code/") for dep in stage.get("deps", ()) if "/code/" in dep
-        ]
-        assert all((INSTALLED / path).exists() for path in code if path != "linked")
-        assert name == "link_code" or f"pipeline/stages/{name}.py" in code
+        assert name == "stamp" or f"artifacts/stamps/{name}.json" in stage["deps"]
+
+
+@pytest.mark.parametrize("left_out", [r"  \w+: [^ ].*#.*\n", r"(?s)\nrun:.*"])
+def test_whatever_settings_are_new_are_written_out_with_their_defaults(tmp_path, left_out):
+    mine = "# Mine.\n" + re.sub(left_out, "", PARAMS.replace("epochs: 15", "epochs: 3"))
+    settings = load(tmp_path, mine)
+    add_new_settings(tmp_path / "params.yaml")
+    text = (tmp_path / "params.yaml").read_text()
+    assert text.startswith("# Mine.") and "# a Dask scheduler's address" in text
+    assert YAML(typ="safe").load(text) == settings.model_dump(mode="json")

@@ -15,8 +15,8 @@ from shrike_avqa.models.inference import Corpus, predict
 from shrike_avqa.models.runtime import Runtime
 from shrike_avqa.models.tables import TextTable
 from shrike_avqa.pipeline.data.manifest import Manifest
-from shrike_avqa.pipeline.training.feature_set import FeatureSet, Recording
-from shrike_avqa.pipeline.training.networks import load_model
+from shrike_avqa.pipeline.fitting.feature_set import FeatureSet, Recording
+from shrike_avqa.pipeline.fitting.networks import load_trained
 from shrike_avqa.record import read_record
 from tests.workspaces import default_settings
 
@@ -38,8 +38,8 @@ def test_a_clip_its_features_and_its_corrected_graphs_open():
 
 
 def test_a_model_gives_the_probabilities_that_it_gave():
-    model, cpu = load_model(STORED / "answer_model", default_settings().run), torch.device("cpu")
-    tables = FeatureSet(STORED, model.card.recipe).tables([Recording(VIDEO, VIDEO)], cpu)
+    model, cpu = load_trained(STORED / "answer_model", default_settings().run), torch.device("cpu")
+    tables = FeatureSet(STORED, model.card.recipe).tables([Recording(VIDEO, VIDEO)], 10, cpu)
     corpus = Corpus(*tables, TextTable(**load_file(STORED / "texts.safetensors"), device=cpu))
     first = torch.zeros(1, dtype=torch.long)
     probabilities = predict(

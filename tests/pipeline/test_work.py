@@ -1,4 +1,4 @@
-"""The per-video mechanism, under faults. The step here obeys what its input files say."""
+"""The per-video mechanism, under faults. The task here obeys what its input files say."""
 
 import errno
 import os
@@ -10,24 +10,19 @@ from pathlib import Path
 import pytest
 
 from shrike_avqa.errors import InputError
-from shrike_avqa.pipeline.monitor import Monitor
 from shrike_avqa.pipeline.work.cache import WorkCache, make_key
-from shrike_avqa.pipeline.work.process import process
-from shrike_avqa.pipeline.work.step import Problem, Step
-from shrike_avqa.pipeline.work.upkeep import prune
-from shrike_avqa.pipeline.workspace.template import INSTALLED
+from shrike_avqa.pipeline.work.display import Terminal
+from shrike_avqa.pipeline.work.executor import Executor, process
+from shrike_avqa.pipeline.work.task import VideoTask
+from shrike_avqa.pipeline.workspace.settings import TEMPLATE
 from tests.workspaces import default_settings
 
 
-class Obedient(Step):
+class Obedient(VideoTask):
     name = "clip"
     opens_sources = True
 
     version: int = 1
-
-    @property
-    def needs(self):
-        return "core"
 
     def identity(self):
         return self.version
@@ -49,17 +44,24 @@ class Obedient(Step):
                 raise OSError(errno.ENOSPC, "No space left on device")
             if order == "bug":
                 raise KeyError("a fault of the program")
-            yield Problem("refused", "half") if order == "refuse" else item.key.encode()
+            yield {"refuse": "refused", "half": b"half"}.get(order, item.key.encode())
+
+    def fault(self, result):
+        return "unfinished" if result == b"half" else None
 
 
 class ObedientModel(Obedient):
     opens_sources = False
 
+    @property
+    def needs(self):
+        return "core"
+
 
 @pytest.fixture
 def work(tmp_path, empty_cache, monkeypatch):
-    """Runs the step on files with these orders; gives what was published, failed and computed."""
-    monkeypatch.setenv("PYTHONPATH", str(INSTALLED))
+    """Runs the task on files with these orders; gives what was published, failed and computed."""
+    monkeypatch.setenv("PYTHONPATH", str(TEMPLATE))
 
     def go(orders, kind=Obedient, workers=1, **fields):
         sources = []
@@ -68,13 +70,17 @@ def work(tmp_path, empty_cache, monkeypatch):
                 path.write_text(order)
             sources.append((str(number), path, f"content {number}"))
         timeout = 8 if "hang" in orders else 600
-        step = kind(
+        task = kind(
             run=default_settings(run__workers=workers, run__decode_timeout=timeout).run, **fields
         )
         log, published = tmp_path / "log", {}
         before = len(log.read_text()) if log.exists() else 0
-        problems = process(
-            step, step.items(sources), lambda i, r: published.update({i.id: r}), Monitor(), tmp_path
+        problems, _ = process(
+            task,
+            task.items(sources),
+            lambda i, r: published.update({i.id: r}),
+            Terminal(),
+            Executor(tmp_path),
         )
         return published, problems, [line.split() for line in log.read_text()[before:].splitlines()]
 
@@ -95,17 +101,17 @@ def test_only_new_or_changed_work_is_done(work):
 
 def test_a_crash_a_hang_and_a_refusal_cost_only_their_own_video(work):
     published, problems, computed = work(["fine", "die", "fine", "hang", "refuse", "die_once"])
-    assert set(published) == {"0", "2", "4", "5"}
-    assert published["4"] == b"half"
+    assert set(published) == {"0", "2", "5"}
     assert [problem.split()[-3:] for problem in problems.values()] == [
         ["crashed", "(status", "-9)"], ["8", "s", "(run.decode_timeout)"], ["refused"]
     ]  # fmt: skip
     assert ids(computed) == ["0", "1", "1", "2", "3", "4", "5", "5"]
 
 
-def test_a_partial_result_is_never_cached(work):
-    work(["refuse", "fine"])
-    assert ids(work(["refuse", "fine"])[2]) == ["0"]
+def test_an_unfinished_result_is_used_and_worked_on_again(work):
+    published, problems, _ = work(["half", "refuse", "fine"])
+    assert (published["0"], problems) == (b"half", {"0": "unfinished", "1": "refused"})
+    assert ids(work(["half", "refuse", "fine"])[2]) == ["0", "1"]
 
 
 @pytest.mark.parametrize(
@@ -159,12 +165,12 @@ def test_prune_spares_replies_recent_entries_and_other_files(tmp_path):
             cache.put(shelf, key, b"result")
         os.utime(next((tmp_path / shelf).rglob(old)), (0, 0))
     (tmp_path / "clip" / "mine.mp4").touch()
-    cache.file("checkpoints", f"{new}.safetensors").touch()
+    cache.put("checkpoints", new, b"weights")
 
     def held():
         return [len(list(cache.entries(shelf))) for shelf in ("clip", "annotate")]
 
-    assert (prune(cache, 30, replies=False)[0], held()) == (1, [1, 2])
-    assert (prune(cache, 0, replies=False)[0], held()) == (1, [0, 2])
-    assert (prune(cache, 0, replies=True)[0], held()) == (2, [0, 0])
+    assert (cache.prune(30, replies=False)[0], held()) == (1, [1, 2])
+    assert (cache.prune(0, replies=False)[0], held()) == (1, [0, 2])
+    assert (cache.prune(0, replies=True)[0], held()) == (2, [0, 0])
     assert (tmp_path / "clip" / "mine.mp4").exists()

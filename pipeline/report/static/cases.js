@@ -37,7 +37,8 @@ function setUpCase(article) {
     const triplets = graphs[picked];
     const graph = triplets
       ? drawGraph(triplets, true)
-      : element("p", { class: "void" }, "This model uses no scene graph");
+      : !find(".lanes", article).hidden &&
+        element("p", { class: "void" }, "This model uses no scene graph");
     find(".segment", article).replaceChildren(
       drawMoment(reel.times[picked], reel.moments[picked]),
       element("div", { class: "drawing" }, graph),

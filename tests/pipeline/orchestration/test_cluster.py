@@ -143,7 +143,7 @@ def test_an_unreachable_scheduler_stops_only_steps_that_need_it(start, tmp_path)
 
 def test_a_missing_extra_is_named(start, tmp_path):
     *python, program = COMMAND
-    without = f"import sys; sys.modules['prefect_dask'] = None; {program}"
+    without = f"import sys; sys.modules['distributed'] = None; {program}"
     setting = f"run.cluster=tcp://127.0.0.1:{free_port()}"
     done = run(*python, without, setting, "a", cwd=tmp_path, ok=False)
     assert "shrike-avqa[dask]" in done.said

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from shrike_avqa.pipeline.settings import load_settings
+from shrike_avqa.pipeline.workspace.settings import load_settings
 from tests.pipeline.orchestration.services import alive
-from tests.workspaces import outputs, run, set_params, wait_until
+from tests.workspaces import outputs, run, set_params, stale, wait_until
 
 pytestmark = pytest.mark.system
 
@@ -37,10 +37,6 @@ def pooled(start, root, env=None):
     return runner
 
 
-def stale(root, *stages):
-    return json.loads(run("dvc", "status", "--json", *stages, cwd=root).stdout)
-
-
 def cancel_in_mid_stage(prefect, runner, **parameters):
     parent = prefect.trigger(**parameters)
     runner.hold_a_worker()
@@ -69,7 +65,7 @@ def test_a_served_run_makes_everything_with_a_child_run_a_stage(prefect, start, 
     ((rejected,),) = prefect.artifacts(children["shrike-clip"], "table")
     assert "<b>*bad*.mp4" in rejected.values()
     assert prefect.artifacts(children["shrike-evaluate"], "table")
-    assert stale(fresh) == {}
+    assert stale(fresh) == set()
 
 
 def test_a_pool_run_can_be_cancelled_and_the_next_completes(prefect, start, fresh, tmp_path):
@@ -82,7 +78,7 @@ def test_a_pool_run_can_be_cancelled_and_the_next_completes(prefect, start, fres
     ((name, child),) = prefect.children(parent["id"]).items()
     assert (name, child["state_type"]) == ("shrike-clip", "COMPLETED")
     assert prefect.artifacts(child["id"], "progress") == [100]
-    assert stale(fresh, "clip") == {}
+    assert stale(fresh, "clip") == set()
 
     refused = prefect.trigger(target="--force")
     assert "There is no stage" in prefect.final_state(refused)["message"]
@@ -104,7 +100,7 @@ def test_overrides_run_as_an_experiment_even_after_a_cancelled_one(prefect, star
     settings = load_settings(fresh / "params.yaml")
     assert (settings.clip.segments, settings.annotate.prompt) == (3, prompt)
     assert len(run("dvc", "exp", "list", "--name-only", cwd=fresh).stdout.split()) == 1
-    assert stale(fresh, "clip") == {}
+    assert stale(fresh, "clip") == set()
 
     state = prefect.final_state(prefect.trigger(overrides={"data.videos": "corrections"}))
     assert state["type"] == "FAILED"
@@ -135,4 +131,4 @@ def test_the_work_outlives_the_server(prefect, start, fresh, route):
     assert "will not record annotate" in said
     assert "Traceback" not in said
     assert len(outputs(fresh, "annotations")) == 8
-    assert stale(fresh, "annotate") == {}
+    assert stale(fresh, "annotate") == set()

@@ -10,8 +10,7 @@ from markdown_it import MarkdownIt
 from shrike_avqa.errors import InputError
 from shrike_avqa.pipeline.orchestration.deployment import make_schedule, run_in_workspace
 from shrike_avqa.pipeline.orchestration.dvc_process import claimed_log
-from shrike_avqa.pipeline.orchestration.monitors import literal
-from shrike_avqa.pipeline.orchestration.redaction import redacted
+from shrike_avqa.pipeline.orchestration.recording import literal, redacted
 from shrike_avqa.pipeline.workspace.create import create_workspace
 from tests.workspaces import run
 
@@ -29,6 +28,8 @@ def root(tmp_path):
         (None, {"train_answer.epoch": 5}, "Did you mean train_answer.epochs"),
         (None, {"clip.steps": 5, "clip.segments": 0}, "clip.segments"),
         (None, {"annotate.server_command": "touch made"}, "set it in params.yaml"),
+        (None, {"train_answer.network": "os:system"}, "set it in params.yaml"),
+        (None, {"train_answer": {"network": "os:system"}}, "is a section"),
     ],
 )
 def test_bad_parameters_change_nothing(root, target, overrides, message):
@@ -80,7 +81,8 @@ def test_serve_says_how_to_get_a_server(root, tmp_path):
 
 
 def test_the_list_of_commands_imports_neither_prefect_nor_torch(tmp_path):
-    program = "import sys, shrike_avqa.pipeline.cli.main; assert not {'prefect', 'torch'} & set(sys.modules)"
+    program = "import sys, shrike_avqa.pipeline.cli.main; "
+    program += "assert not {'prefect', 'torch'} & set(sys.modules)"
     run(sys.executable, "-c", program, cwd=tmp_path)
 
 

@@ -10,8 +10,10 @@ from functools import cached_property
 from pathlib import Path
 
 from shrike_avqa.errors import InputError
-from shrike_avqa.pipeline.terminal import Sheet
-from shrike_avqa.pipeline.work.step import Step
+from shrike_avqa.pipeline.cli.main import main as entry_point
+from shrike_avqa.pipeline.orchestration.dispatch import dispatch
+from shrike_avqa.pipeline.work.display import Table
+from shrike_avqa.pipeline.work.task import VideoTask
 from tests.workspaces import default_settings, wait_until
 
 COMMAND = (sys.executable, "-c", f"from {__name__} import main; main()")
@@ -26,7 +28,7 @@ def notes(folder: Path, name: str) -> list[str]:
     return (folder / name).read_text().splitlines() if (folder / name).exists() else []
 
 
-class ToyStep(Step):
+class ToyTask(VideoTask):
     name = "toy"
 
     @property
@@ -58,21 +60,18 @@ class ToyStep(Step):
 
 
 def main() -> None:
-    from shrike_avqa.pipeline.orchestration.stage_flow import run_as_flow
-    from shrike_avqa.pipeline.settings import parse_assignments
-    from shrike_avqa.pipeline.work.process import process
+    from shrike_avqa.pipeline.work.executor import process
+    from shrike_avqa.pipeline.workspace.settings import parse_assignments
 
     changes = parse_assignments([word for word in sys.argv[1:] if "=" in word])
-    step = ToyStep(run=default_settings(**{"run.workers": 2, **changes}).run)
-    items = step.items([(id, Path.cwd(), id) for id in sys.argv[1:] if "=" not in id])
+    task = ToyTask(run=default_settings(**{"run.workers": 2, **changes}).run)
+    items = task.items([(id, Path.cwd(), id) for id in sys.argv[1:] if "=" not in id])
     Path(".shrike").mkdir(exist_ok=True)
 
-    def stage(monitor):
+    def stage(display, executor):
         note("starts", os.getpid())
-        process(step, items, lambda item, result: note("published", item.id), monitor, Path.cwd())
-        monitor.table(Sheet("Results: *all*", ("Video", "Score"), [("<b>a</b>\x1b", "1")]))
+        done = process(task, items, lambda item, _: note("published", item.id), display, executor)
+        display.say(done.summary)
+        display.table(Table("Results: *all*", ("Video", "Score"), [("<b>a</b>\x1b", "1")]))
 
-    try:
-        run_as_flow("toy", stage)
-    except InputError as error:
-        sys.exit(f"Error: {error}")
+    entry_point(lambda: dispatch("toy", stage, Path.cwd()))

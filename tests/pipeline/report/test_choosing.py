@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from shrike_avqa.pipeline.data.questions import Question
-from shrike_avqa.pipeline.report.marked import Marked, confusions, draw_examples
+from shrike_avqa.pipeline.report.grading import Graded, confusions, draw_examples
 from shrike_avqa.pipeline.report.windows import HEIGHT, WIDTH, draw_lane
 
 
 def marked(split, type, truth, given, times):
     questions = (Question(str(n), f"Question {n}?", truth, type, "", "", "") for n in range(times))
-    return [Marked(split, question, given, truth == given) for question in questions]
+    return [Graded(split, question, given, truth == given) for question in questions]
 
 
 def points(line):

@@ -38,7 +38,7 @@ def test_a_plain_question_loads_nothing_of_the_report(awkward):
     video = awkward / "data" / "videos" / f"{SILENT}.mp4"
     done = run("shrike", "ask", video, "Who?", cwd=awkward, env={"PYTHONPROFILEIMPORTTIME": "1"})
     imported = set(re.findall(r"\| +([\w.]+)$", done.stderr, re.MULTILINE))
-    assert "shrike_avqa.pipeline.answering.ask" in imported and "has no sound" in done.stderr
+    assert "shrike_avqa.pipeline.inference.model" in imported and "has no sound" in done.stderr
     assert not imported & {"shrike_avqa.pipeline.report", "matplotlib"}
 
 

@@ -1,1 +1,0 @@
-"""Questions about any video file, put to a trained model."""

@@ -1,0 +1,1 @@
+"""Whether a workspace is ready for a long run."""

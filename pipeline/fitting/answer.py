@@ -1,0 +1,90 @@
+"""Stage 2: fit the answering network, with the decoder frozen."""
+
+from pathlib import Path
+
+import torch
+
+from shrike_avqa.errors import InputError
+from shrike_avqa.models.training.answer_task import AnswerTask
+from shrike_avqa.pipeline.data.cards import (
+    ANSWERER_FILE,
+    CARD_FILE,
+    DECODER_FILE,
+    AnswerModelCard,
+    read_decoder_card,
+)
+from shrike_avqa.pipeline.data.questions import answer_list
+from shrike_avqa.pipeline.data.recipe import recipe_of, text_encoder_name, with_whole_paths
+from shrike_avqa.pipeline.data.splits import FITTED_SPLITS, TRAINING_FILE, read_split
+from shrike_avqa.pipeline.fitting.networks import (
+    build_answerer,
+    choose_runtime,
+    import_network,
+    load_decoder,
+    save_weights,
+)
+from shrike_avqa.pipeline.fitting.resumable import fit_resumably
+from shrike_avqa.pipeline.fitting.samples import StoredFeatures
+from shrike_avqa.pipeline.work.cache import WorkCache
+from shrike_avqa.pipeline.work.display import Display
+from shrike_avqa.pipeline.workspace.code import code_digest
+from shrike_avqa.pipeline.workspace.paths import Workspace
+from shrike_avqa.record import write_record
+
+
+def train_answerer(workspace: Workspace, folder: Path, curves: Path, display: Display) -> None:
+    """Write a model's folder, which is all that answering a question needs."""
+    settings, cache = workspace.settings, WorkCache.default()
+    model, schedule = settings.model, settings.train_answer
+    own = import_network(schedule.network, workspace.code_folders) if schedule.is_own else None
+    recipe, encoder = (
+        recipe_of(settings.features, settings.clip),
+        text_encoder_name(settings.features),
+    )
+    runtime, graph_model = choose_runtime(settings.run, schedule), workspace.artifact("graph_model")
+    graph = read_decoder_card(workspace) if model.scene_graph else None
+    if graph and (graph.model, graph.recipe, graph.segments) != (
+        model,
+        recipe,
+        settings.clip.segments,
+    ):
+        raise InputError(
+            "artifacts/graph_model was trained with other settings or features. "
+            "Run `dvc repro train_graph` first."
+        )
+    decoder = load_decoder(graph, graph_model, runtime.device) if graph else None
+
+    stored = StoredFeatures(workspace, recipe, encoder, settings.clip.segments)
+    splits = [stored.features.locate(read_split(workspace, n), n, display) for n in FITTED_SPLITS]
+    answers = answer_list(splits[0].questions)
+    corpus, (train, val) = stored.gather(splits, answers, runtime.device)
+    torch.manual_seed(schedule.seed)
+    sizes = stored.sizes(model.width if graph else 0, len(answers))
+    network, code = build_answerer(model, schedule, sizes, own), workspace.network_code()
+    inputs = (
+        repr((model, schedule, encoder)),
+        [code, code_digest(__name__)],
+        cache.digest_all(graph_model / DECODER_FILE) if graph else None,
+        cache.digest_all(workspace.artifact(TRAINING_FILE)),
+        [stored.features.fingerprint(split.recordings) for split in splits],
+        [[(q.question, q.answer) for q in split.questions] for split in splits],
+    )
+    task = AnswerTask(network, decoder, corpus, train, val, runtime)
+    card = AnswerModelCard(
+        model=model,
+        settings=schedule,
+        widths=stored.features.widths,
+        text_widths=stored.text_widths,
+        answers=answers,
+        sampling=settings.clip.sampling,
+        features=with_whole_paths(settings.features),
+        recipe=recipe,
+        text_encoder=encoder,
+        decoder=graph,
+        run=fit_resumably(task, schedule, runtime, inputs, curves, display),
+        network_code=code,
+    )
+    if decoder:
+        save_weights(decoder, folder / DECODER_FILE)
+    save_weights(network, folder / ANSWERER_FILE)
+    write_record(card, folder / CARD_FILE)

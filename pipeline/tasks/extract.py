@@ -1,0 +1,59 @@
+"""Run the frozen encoders over each clip."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from shrike_avqa.features.settings import FeatureSettings, Sampling
+from shrike_avqa.features.stored import FeatureHeader, Recipe, features_to_bytes
+from shrike_avqa.pipeline.data.manifest import ClipEntry, released_samplings
+from shrike_avqa.pipeline.work.cache import make_key
+from shrike_avqa.pipeline.work.task import Item, VideoTask
+
+if TYPE_CHECKING:
+    from shrike_avqa.features.extractor import Extractor
+
+
+class ExtractTask(VideoTask):
+    """Its result is the feature file."""
+
+    name = "extract"
+
+    settings: FeatureSettings
+    recipe: Recipe
+
+    def identity(self) -> object:
+        return self.recipe.model_dump(), self.settings.precision
+
+    def clip_items(self, clips: Mapping[Path, ClipEntry], sampling: Sampling) -> list[Item]:
+        """An item for each clip's file, which is named for its video."""
+        items = self.items(
+            (p.stem, p, clip.content(sampling.of_clips)) for p, clip in clips.items()
+        )
+        former = []
+        for released in released_samplings(sampling):
+            recipe = self.recipe.model_dump(exclude={"version"}) | {
+                "segments": released["segments"]
+            }
+            task = make_key(self.name, (self.recipe.version, recipe, self.settings.precision))
+            former.append([make_key(task, clip.content(released)) for clip in clips.values()])
+        return [item._replace(former=keys) for item, *keys in zip(items, *former, strict=True)]
+
+    @cached_property
+    def extractor(self) -> "Extractor":
+        from shrike_avqa.device import choose_device
+        from shrike_avqa.features.extractor import Extractor
+
+        batch = None if self.run.frame_batch == "auto" else self.run.frame_batch
+        return Extractor(self.settings, choose_device(self.run.device), batch)
+
+    def compute(self, items: Sequence[Item]) -> Iterator[bytes]:
+        extractor = self.extractor
+        precision = str(extractor.dtype).removeprefix("torch.")
+        videos = extractor.extract(Path(item.path) for item in items)
+        for item, features in zip(items, videos, strict=True):
+            header = FeatureHeader(
+                key=item.key, recipe=self.recipe, precision=precision, device=extractor.device.type
+            )
+            yield features_to_bytes(features, header)

@@ -1,1 +1,0 @@
-"""Between the workspace and the networks: their inputs, their runs and their folders."""

@@ -1,0 +1,75 @@
+"""Bring a workspace of release 0.1.0 up to date, once, keeping all that its user changed."""
+
+import os
+import shutil
+from pathlib import Path
+from typing import Any
+
+from shrike_avqa.pipeline.workspace.code import code_digest
+from shrike_avqa.pipeline.workspace.paths import Workspace
+from shrike_avqa.pipeline.workspace.settings import TEMPLATE, read_yaml, write_yaml
+
+LINKS = ".shrike/code"  # through which that release's stages depended on their code
+OLD_DEPS = (LINKS, "${data.", "artifacts/questions")
+OLD_HEADING = "Each stage depends on its own code, through the links in .shrike/code."
+NEW_HEADING = "`stamp` notes each stage's code and the user's files, and the stage depends on that."
+IMPORT_PENDING = "import-pending"  # a private file, while the work cache may lack the artifacts
+
+
+def upgrade(workspace: Workspace) -> bool:
+    """Whether there was anything to do. dvc.yaml comes last, so a stopped upgrade starts again."""
+    root, path = workspace.root, workspace.root / "dvc.yaml"
+    if LINKS.encode() not in path.read_bytes() or not os.access(root, os.W_OK):
+        return False
+    graph = read_yaml(path.read_text("utf-8").replace(OLD_HEADING, NEW_HEADING), "dvc.yaml")
+    # The dvc that called us may have read the old file, and stops at a dependency that is missing.
+    deps = [str(dep) for stage in graph["stages"].values() for dep in stage.get("deps", ())]
+    shutil.rmtree(root / LINKS, ignore_errors=True)
+    for dep in sorted((dep for dep in deps if dep.startswith(LINKS)), reverse=True):
+        (root / dep).parent.mkdir(parents=True, exist_ok=True)
+        if not (root / dep).exists():
+            (root / dep).write_text(code_digest(__name__))
+    workspace.private(IMPORT_PENDING).touch()
+
+    if (deployment := root / "prefect.yaml").exists():
+        old, new = b" pipeline.orchestration.", b" shrike_avqa.pipeline.orchestration."
+        deployment.write_bytes(deployment.read_bytes().replace(old, new))
+    add_new_settings(root / "params.yaml")
+    _renew_stages(graph["stages"], workspace)
+    write_yaml(graph, path)
+    return True
+
+
+def add_new_settings(path: Path) -> None:
+    """Write out the defaults that a params.yaml lacks, since DVC sets and tracks no others."""
+    document = read_yaml(path, str(path))
+    for name, defaults in read_yaml(TEMPLATE / "params.yaml", "params.yaml").items():
+        if (section := document.get(name)) is None:
+            document[name] = defaults
+            continue
+        for place, key in enumerate(defaults):
+            if key not in section:
+                comment = defaults.ca.items.get(key, [None] * 3)[2]
+                note = comment.value.partition("\n")[0] if comment else None
+                section.insert(min(place, len(section)), key, defaults[key], note or None)
+    write_yaml(document, path)
+
+
+def _renew_stages(stages: Any, workspace: Workspace) -> None:
+    current = read_yaml(TEMPLATE / "dvc.yaml", "dvc.yaml")["stages"]
+    stages.pop("link_code", None)
+    stages.insert(0, "stamp", current["stamp"])
+    workspace.artifact("stamps").mkdir(parents=True, exist_ok=True)
+    for name, stage in stages.items():
+        if name == "stamp" or "deps" not in stage:
+            continue
+        new = current.get(name, {})
+        # The release added each linked video folder to `clip`, by its whole path.
+        gone = (*OLD_DEPS, "/" if name == "clip" else LINKS) if new else LINKS
+        kept = {"deps": [dep for dep in stage["deps"] if not dep.startswith(gone)]}
+        for part in {"deps", "params"} & {"deps", *new}:
+            ours, theirs = new.get(part, []), kept.get(part, stage.get(part, []))
+            stage[part] = [*ours, *(entry for entry in theirs if entry not in ours)]
+        for dep in new.get("deps", ()):  # `dvc repro --downstream` does not make these first.
+            if dep.startswith(("artifacts/stamps/", "artifacts/training_")):
+                (workspace.root / dep).touch()
