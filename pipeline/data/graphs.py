@@ -13,7 +13,6 @@ from shrike_avqa.annotation.corrections import (
 from shrike_avqa.annotation.schema import Annotation
 from shrike_avqa.errors import InputError
 from shrike_avqa.features.video.timeline import segment_steps
-from shrike_avqa.pipeline.data.graphs import Graphs
 from shrike_avqa.pipeline.data.videos import Ids, ids_in, loose_id, video_id
 from shrike_avqa.pipeline.work.display import counted
 from shrike_avqa.pipeline.workspace.paths import Workspace
