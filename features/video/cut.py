@@ -18,13 +18,15 @@ from numpy.typing import NDArray
 
 from shrike_avqa.errors import InputError
 from shrike_avqa.features.video.frames import frames_at
+from shrike_avqa.features.video.hearing import sound_at
 from shrike_avqa.features.video.picture import BT709_TAG, display_pictures
 from shrike_avqa.features.video.probe import probe
-from shrike_avqa.features.video.sound import sound_at
+from shrike_avqa.features.video.timeline import step_seconds
 
 FRAME_RATE = 30  # even, so that the middle frame is the step's own
 SOUND_RATE = 48000
 PICTURE_AREA = 1920 * 1080
+SURVEY = 60  # seconds heard besides those wanted, so that track and mix are chosen as for the clip
 
 
 def cut_segments(source: Path, seconds: Sequence[int], targets: Sequence[Path]) -> None:
@@ -46,12 +48,14 @@ def cut_segments(source: Path, seconds: Sequence[int], targets: Sequence[Path]) 
     if wanted[0] < 0 or wanted[-1] >= video.seconds:
         raise InputError(f"{source} has seconds 0 to {video.seconds - 1}, but {wanted} are wanted.")
     starts = [video.start + second for second in wanted]
-    sound = sound_at(source, starts, SOUND_RATE)
+    heard = sorted({*wanted, *step_seconds(video.seconds, SURVEY)})
+    sound = sound_at(source, [video.start + second for second in heard], SOUND_RATE).samples
     times = [start + frame / FRAME_RATE for start in starts for frame in range(FRAME_RATE)]
-    pictures = display_pictures(frames_at(source, times), video.pixel_aspect, PICTURE_AREA)
+    frames = frames_at(source, times)
+    pictures = display_pictures(frames, video.pixel_aspect, PICTURE_AREA, video.aperture)
     with tempfile.TemporaryDirectory() as folder:
-        for row, second in enumerate(wanted):
-            samples = None if sound is None else sound[row]
+        for second in wanted:
+            samples = None if sound is None else sound[heard.index(second)]
             segment = _encode(islice(pictures, FRAME_RATE), samples, Path(folder))
             for target in (target for its_second, target in pairs if its_second == second):
                 target.parent.mkdir(parents=True, exist_ok=True)

@@ -96,7 +96,7 @@ def _strict_frames(source: Source) -> Iterator[av.VideoFrame]:
     video, key = source.video, None
     video.codec_context.options = {"err_detect": "explode"}
     try:
-        for packet in read_packets(source, video):
+        for packet in read_packets(source, "video"):
             if packet.is_discard:
                 raise _refusal("hidden frames, as a cut without re-encoding leaves")
             if starts_afresh(video, packet):

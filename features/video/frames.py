@@ -11,6 +11,7 @@ from pathlib import Path
 import av
 
 from shrike_avqa.errors import UnreadableVideo
+from shrike_avqa.features.video.container import check_picture_size
 from shrike_avqa.features.video.packets import (
     WITHOUT_PTS,
     Packet,
@@ -28,7 +29,7 @@ from shrike_avqa.features.video.shortcuts import (
     nearby_groups,
     starts_afresh,
 )
-from shrike_avqa.features.video.source import Source, check_picture_size, open_source
+from shrike_avqa.features.video.source import Source, open_source
 
 MAX_LOST = 1.0  # seconds for which an earlier picture may stand in for damaged ones
 
@@ -61,7 +62,7 @@ def sparse_frames(source: Source, times: Sequence[float], seek: bool) -> Iterato
     for place, stretch in plan_seeks(source, times) if seek else [Stretch(None, list(times))]:
         if place is not None:
             source.container.seek(place, stream=video)
-        packets = dropwhile(lambda packet: not packet.is_keyframe, read_packets(source, video))
+        packets = dropwhile(lambda packet: not packet.is_keyframe, read_packets(source, "video"))
         if (key := next(packets, None)) is None:
             raise Unsafe
         targets = [to_ticks(time, video) for time in stretch]
@@ -76,7 +77,7 @@ def sparse_frames(source: Source, times: Sequence[float], seek: bool) -> Iterato
 def dense_frames(source: Source, times: Sequence[float]) -> Iterator[av.VideoFrame]:
     """`frames_at` by decoding every frame around the times. Brief damage is passed over."""
     targets = deque(to_ticks(time, source.video) for time in times)
-    packets = read_packets(source, source.video)
+    packets = read_packets(source, "video")
     # HEVC numbers its pictures across most key frames, so a jump would need a restart.
     if source.video.codec.canonical_name in RESTARTABLE - {"hevc"}:
         packets = nearby_groups(source.video, packets, list(targets))

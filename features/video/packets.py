@@ -1,13 +1,14 @@
 """Read a source's packets on one unbroken clock, and seek where its index allows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import av
 from av.stream import Discard, Stream
 
-from shrike_avqa.features.video.source import Source, open_source
+from shrike_avqa.errors import UnreadableVideo
+from shrike_avqa.features.video.source import Source, open_part, open_source
 
 Packet: TypeAlias = "av.Packet[Any]"
 
@@ -32,21 +33,22 @@ def tick(stream: Stream) -> float:
     return float(stream.time_base or 0)
 
 
-def read_packets(source: Source, *streams: Stream, repeats: bool = False) -> Iterator[Packet]:
-    """The streams' packets from where the file stands, each with a `pts` or a `dts`.
+def read_packets(
+    source: Source, *kinds: Literal["video", "audio"], repeats: bool = False
+) -> Iterator[Packet]:
+    """The picture's or the sound's packets from where the file stands, each with a `pts` or `dts`.
 
     `repeats` keeps the empty packets by which Theora repeats a picture. A decoder would take one
     for the end of its stream.
     """
+    streams = [stream for stream in source.streams if stream.type in kinds]
     if source.format in INDEXED:
         for stream in source.container.streams:
             stream.discard = Discard.default if stream in streams else Discard.all
-    if source.format in SPLICED:
-        packets = _join_splices(_stamped(source, source.streams))
-    else:
-        packets = _stamped(source, streams)
-    indices = {stream.index for stream in streams}
-    return (p for p in packets if p.stream_index in indices and (repeats or p.size))
+    if source.format not in SPLICED:
+        return (p for p in _stamped(source, streams) if repeats or p.size)
+    packets = _join_splices(source.video, _parts(source))
+    return (p for p in packets if p.stream.type in kinds and (repeats or p.size))
 
 
 def stamp(packet: Packet) -> int:
@@ -113,25 +115,54 @@ def _stamped(source: Source, streams: Sequence[Stream]) -> Iterator[Packet]:
         yield packet
 
 
-def _join_splices(packets: Iterator[Packet]) -> Iterator[Packet]:
+def _parts(source: Source) -> Iterator[Iterator[Packet]]:
+    yield _stamped(source, source.streams)
+    for part in source.parts[1:]:
+        with open_part(source.path, part, source.rank) as later:
+            old, new = source.video.codec.canonical_name, later.video.codec.canonical_name
+            if old != new:
+                raise UnreadableVideo(
+                    f"its picture changes from {old} to {new} part way; convert or split the file"
+                )
+            yield _continuing(source.video, later)
+
+
+def _continuing(video: av.VideoStream, later: Source) -> Iterator[Packet]:
+    """A later part's packets, a picture first. Pictures go on in `video`, and in its decoder."""
+    early: list[Packet] | None = []
+    for packet in _stamped(later, later.streams):
+        if packet.stream is later.video:
+            packet.stream = video
+            yield packet
+            yield from early or ()
+            early = None
+        elif early is None:
+            yield packet
+        else:
+            early.append(packet)
+
+
+def _join_splices(video: av.VideoStream, parts: Iterable[Iterator[Packet]]) -> Iterator[Packet]:
     """Close up jumps of the clock. Both streams take one shift, so that they stay in step."""
-    shifts: dict[int, int] = {}
-    ends: dict[int, int] = {}
-    newest = 0
-    for packet in packets:
-        index, unit = packet.stream_index, tick(packet.stream)
-        time = decode_stamp(packet)
-        shift = shifts.setdefault(index, newest)
-        back = (ends.get(index, time + shift) - time - shift) * unit
-        # Measured from either stream, because one that only paused comes back level with the other.
-        forward = (time + shift - max(ends.values(), default=time)) * unit
-        if back > SPLICE_BACK or forward > SPLICE_FORWARD:
-            if shift == newest:
-                newest = max(ends.values()) - time
-            shift = shifts[index] = newest
-        ends[index] = time + shift + (packet.duration or 0)
-        if packet.pts is not None:
-            packet.pts += shift
-        if packet.dts is not None:
-            packet.dts += shift
-        yield packet
+    shifts: dict[bool, int] = {}  # of the picture (True) and of the sound
+    ends: dict[bool, int] = {}
+    newest, unit = 0, tick(video)  # MPEG's streams all count at one rate
+    for number, packets in enumerate(parts):
+        for count, packet in enumerate(packets):
+            key, time = packet.stream is video, decode_stamp(packet)
+            shift = shifts.setdefault(key, newest)
+            back = (ends.get(key, time + shift) - time - shift) * unit
+            # From either stream, because one that only paused comes back level with the other.
+            forward = (time + shift - max(ends.values(), default=time)) * unit
+            if back > SPLICE_BACK or forward > SPLICE_FORWARD:
+                if shift == newest:
+                    newest = max(ends.values()) - time
+                shift = shifts[key] = newest
+            ends[key] = time + shift + (packet.duration or 0)
+            if number and not count:  # a new part's sound goes by its first picture
+                shifts, ends, newest = {key: shift}, {key: ends[key]}, shift
+            if packet.pts is not None:
+                packet.pts += shift
+            if packet.dts is not None:
+                packet.dts += shift
+            yield packet

@@ -1,4 +1,4 @@
-"""Turn decoded frames into what a player shows: upright, with square pixels, in ordinary colour."""
+"""Turn decoded frames into what a player shows: cropped, upright, in true shape and colour."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -11,6 +11,7 @@ from av.video.plane import VideoPlane
 from av.video.reformatter import ColorRange, Colorspace, Interpolation, VideoReformatter
 from numpy.typing import NDArray
 
+from shrike_avqa.features.video.aperture import Aperture
 from shrike_avqa.features.video.hdr import needs_mapping, to_bt709
 
 # From a frame's `colorspace` tag to swscale's matrix. Any other tag means BT.601, as in FFmpeg.
@@ -19,7 +20,10 @@ BT709_TAG, BT601_TAG = 1, 6
 
 
 def display_pictures(
-    frames: Iterable[av.VideoFrame], pixel_aspect: Fraction, area: int
+    frames: Iterable[av.VideoFrame],
+    pixel_aspect: Fraction,
+    area: int,
+    aperture: Aperture | None = None,
 ) -> Iterator[av.VideoFrame]:
     """Each frame as limited-range yuv420p of about `area` pixels at most, never enlarged.
 
@@ -27,7 +31,7 @@ def display_pictures(
     """
     display = None
     for frame in frames:
-        display = display or Display(frame, pixel_aspect, area)
+        display = display or Display(frame, pixel_aspect, area, aperture)
         yield display.show(frame)
 
 
@@ -48,8 +52,13 @@ def orientation(frame: av.VideoFrame) -> tuple[bool, int, int]:
 class Display:
     """The conversions of one video, kept because setting one up costs more than running it."""
 
-    def __init__(self, first: av.VideoFrame, pixel_aspect: Fraction, area: int) -> None:
-        width, height = float(first.width * pixel_aspect), first.height
+    def __init__(
+        self, first: av.VideoFrame, pixel_aspect: Fraction, area: int, aperture: Aperture | None
+    ) -> None:
+        self._aperture = aperture
+        size = (first.width, first.height)
+        size = aperture.within(*size)[2:] if aperture else size
+        width, height = float(size[0] * pixel_aspect), size[1]
         scale = min(1.0, math.sqrt(area / (width * height)))
         self._width, self._height = (max(2, 2 * round(x * scale / 2)) for x in (width, height))
         self._orientation = orientation(first)
@@ -59,8 +68,12 @@ class Display:
 
     def show(self, frame: av.VideoFrame) -> av.VideoFrame:
         matrix = MATRICES.get(frame.colorspace, Colorspace.ITU601)
+        if self._aperture:
+            left, top, width, height = self._aperture.within(frame.width, frame.height)
+            frame = _filtered(frame, "crop", f"{width}:{height}:{left}:{top}:exact=1")
         if frame.interlaced_frame and frame.height > 1:
-            frame = _top_field(frame)
+            # Every other row. swscale scales the two fields apart, which would keep motion combed.
+            frame = _filtered(frame, "field", "top")
         if needs_mapping(frame):
             deep = self._mapper.reformat(
                 frame, self._width, self._height, "rgb48le", matrix, threads=1
@@ -93,12 +106,11 @@ class Display:
         return upright
 
 
-def _top_field(frame: av.VideoFrame) -> av.VideoFrame:
-    """Every other row. swscale scales the two fields apart, which would keep motion combed."""
+def _filtered(frame: av.VideoFrame, name: str, arguments: str) -> av.VideoFrame:
     graph = av.filter.Graph()
     graph.threads = 1
     source = graph.add_buffer(None, frame.width, frame.height, frame.format, time_base=Fraction(1))
-    graph.link_nodes(source, graph.add("field"), graph.add("buffersink")).configure()
+    graph.link_nodes(source, graph.add(name, arguments), graph.add("buffersink")).configure()
     graph.vpush(frame)
     return graph.vpull()
 

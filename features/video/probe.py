@@ -8,6 +8,7 @@ from pathlib import Path
 import av
 
 from shrike_avqa.errors import UnreadableVideo
+from shrike_avqa.features.video.aperture import Aperture, read_aperture
 from shrike_avqa.features.video.packets import is_seekable, read_packets, seek_to_end, stamp, tick
 from shrike_avqa.features.video.source import Source, open_source
 
@@ -22,6 +23,8 @@ class Probe:
     start: float  # the first start of picture or sound
     end: float  # and the last end
     pixel_aspect: Fraction
+    aperture: Aperture | None
+    is_rearranged: bool  # as in `Source`
 
     @property
     def seconds(self) -> int:
@@ -44,26 +47,26 @@ def probe(path: Path) -> Probe:
 
 def _scan(source: Source) -> Probe:
     streams = source.streams
-    ticks = {stream.index: tick(stream) for stream in streams}
+    ticks = {True: tick(source.video), False: tick(streams[-1])}
     # A stream's own start leaves out the encoder's priming, which its first packet includes.
     starts = [s.start_time * tick(s) for s in streams if s.start_time is not None]
     start, end = min(starts, default=None), -math.inf
     pictures = position = 0
-    for packet in read_packets(source, *streams, repeats=True):
+    for packet in read_packets(source, "video", "audio", repeats=True):
         if packet.is_discard:
             continue
-        index = packet.stream_index
-        time = stamp(packet) * ticks[index]
+        is_picture = packet.stream is source.video
+        time = stamp(packet) * ticks[is_picture]
         start = time if start is None else start
         if position and time > end + 1 and _is_hole(source, position, packet.pos or 0):
             raise UnreadableVideo(
                 f"the file is damaged: seconds {end - start:.0f} to {time - start:.0f} are blank; "
                 "download or copy it again"
             )
-        end = max(end, time + (packet.duration or 0) * ticks[index])
+        end = max(end, time + (packet.duration or 0) * ticks[is_picture])
         if end - start > MAX_HOURS * 3600:
             raise UnreadableVideo(f"the video is over the limit of {MAX_HOURS} hours; split it")
-        pictures += index == source.video.index
+        pictures += is_picture
         position = max(position, (packet.pos or 0) + packet.size)
 
     if start is None or not pictures:
@@ -77,7 +80,9 @@ def _scan(source: Source) -> Probe:
             f"the file is truncated or damaged: only {end - start:.0f} of its {declared:.0f} "
             "seconds can be read; download or copy it again"
         )
-    return Probe(start, end, source.video.sample_aspect_ratio or Fraction(1))
+    aperture = read_aperture(source)
+    aspect = (aperture and aperture.pixel_aspect) or source.video.sample_aspect_ratio or Fraction(1)
+    return Probe(start, end, aspect, aperture, source.is_rearranged)
 
 
 def _is_hole(source: Source, after: int, before: int) -> bool:

@@ -1,8 +1,8 @@
-"""Read chosen seconds of a video's sound, placed by timestamp, as one channel."""
+"""Read chosen seconds of one sound track, placed by timestamp, as one channel."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterator, Sequence
+from typing import cast
 
 import av
 import numpy as np
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from shrike_avqa.errors import UnreadableVideo
 from shrike_avqa.features.video.packets import Packet, plan_seeks, read_packets, stamp, tick
-from shrike_avqa.features.video.source import Source, open_source
+from shrike_avqa.features.video.source import Source
 
 WARM_UP = 0.5  # seconds decoded before a wanted second, for the decoder's and resampler's memory
 RUN_OUT = 0.1  # and after it, for the resampler's look-ahead
@@ -19,40 +19,48 @@ INTERLEAVE = 3.0  # seconds by which sound may be stored ahead of its picture
 JITTER = 0.03  # seconds; timestamps are rounded, so only a larger step is a gap or an overlap
 MAX_LOST = 0.1  # the share of packets that may be damaged, and count as silence
 
+Samples = NDArray[np.float32]
+Mix = Callable[[Samples], Samples]  # from about a second of [channels, samples] to [samples]
 
-def sound_at(path: Path, starts: Sequence[float], rate: int) -> NDArray[np.float32] | None:
+
+def average(channels: Samples) -> Samples:
+    """FFmpeg's own mix-down would be 3 dB louder."""
+    mono: Samples = channels.mean(axis=0, dtype=np.float32)
+    return mono
+
+
+def read_track(source: Source, starts: Sequence[float], rate: int, mix: Mix) -> Samples | None:
     """The second from each of the ascending `starts` (the file's clock), as [len(starts), rate].
 
-    Channels are averaged and gaps are silence. None if the video has no sound.
+    Gaps are silence. None if the track is empty.
     """
-    with open_source(path) as source:
-        if source.audio is None:
-            return None
-        track = Track(starts, rate)
-        audio, unit = source.audio, tick(source.audio)
-        count = damaged = 0
-        for packet in _packets_near(source, audio, starts):
-            count += 1
-            try:
-                frames = audio.decode(packet)
-            except av.FFmpegError:
-                damaged += 1
-                continue
-            for frame in frames:
-                track.add(frame, None if frame.pts is None else frame.pts * unit)
-        if damaged > max(2, MAX_LOST * count):
-            raise UnreadableVideo("the sound is damaged or encrypted")
-        return track.finish() if count else None
+    track, unit = Track(starts, rate, mix), tick(source.streams[-1])
+    count = damaged = 0
+    for packet in _packets_near(source, unit, starts):
+        count += 1
+        # Not the source's own decoder: each part of a transport stream may have another codec.
+        if not (decoder := packet.stream.codec_context):
+            raise UnreadableVideo(
+                "its audio is in a codec that FFmpeg cannot decode; convert the file"
+            )
+        try:
+            frames = decoder.decode(packet)
+        except av.FFmpegError:
+            damaged += 1
+            continue
+        for frame in frames:
+            track.add(frame, None if frame.pts is None else frame.pts * unit)
+    if damaged > max(2, MAX_LOST * count):
+        raise UnreadableVideo("the sound is damaged or encrypted")
+    return track.finish() if count else None
 
 
-def _packets_near(
-    source: Source, audio: av.AudioStream, starts: Sequence[float]
-) -> Iterator[Packet]:
+def _packets_near(source: Source, unit: float, starts: Sequence[float]) -> Iterator[Packet]:
     """The packets of the wanted seconds, with enough before and after each."""
     stretches = plan_seeks(source, [start - INTERLEAVE for start in starts])
     places = {times[0]: place for place, times in stretches if place is not None}
-    unit, waiting, before = tick(audio), deque(starts), None
-    for packet in read_packets(source, audio):
+    waiting, before = deque(starts), None
+    for packet in read_packets(source, "audio"):
         packet.pts = stamp(packet)
         time = packet.pts * unit
         while waiting and time > waiting[0] + 1 + RUN_OUT:
@@ -75,8 +83,8 @@ def _packets_near(
 class Track:
     """Resamples each unbroken run of frames, and keeps what falls in the wanted seconds."""
 
-    def __init__(self, starts: Sequence[float], rate: int) -> None:
-        self._origin, self._rate = starts[0], rate
+    def __init__(self, starts: Sequence[float], rate: int, mix: Mix) -> None:
+        self._origin, self._rate, self._mix = starts[0], rate, mix
         self._starts = np.rint((np.array(starts) - self._origin) * rate).astype(int)
         self._sound = np.zeros((len(starts), rate), np.float32)
         self._run: Run | None = None
@@ -90,7 +98,7 @@ class Track:
         if run.add(frame) >= frame.sample_rate:
             self._place(run, last=False)
 
-    def finish(self) -> NDArray[np.float32]:
+    def finish(self) -> Samples:
         self._end_run()
         return np.nan_to_num(self._sound, copy=False)
 
@@ -100,7 +108,7 @@ class Track:
 
     def _place(self, run: "Run", last: bool) -> None:
         at = round((run.start - self._origin) * self._rate) + run.given
-        samples = run.take(last)
+        samples = run.take(self._mix, last)
         end = at + len(samples)
         for row in np.flatnonzero((self._starts < end) & (self._starts + self._rate > at)):
             start = self._starts[row]
@@ -129,13 +137,13 @@ class Run:
         self.end += frame.samples / frame.sample_rate
         return self._queue.samples
 
-    def take(self, last: bool) -> NDArray[np.float32]:
-        """The queued sound, averaged and resampled. FFmpeg's own mix-down would be 3 dB louder."""
+    def take(self, mix: Mix, last: bool) -> Samples:
+        """The queued sound, mixed and resampled."""
         queued = self._queue.read()
         parts = [] if queued is None else self._to_float.resample(queued)
-        mono = [part.to_ndarray().mean(axis=0, dtype=np.float32) for part in parts]
+        mono = [mix(cast(Samples, part.to_ndarray())) for part in parts]
         joined = np.concatenate([np.zeros(0, np.float32), *mono])
-        samples: NDArray[np.float32] = self._resampler.resample_chunk(joined, last=last)
+        samples: Samples = self._resampler.resample_chunk(joined, last=last)
         self.given += len(samples)
         return samples
 

@@ -1,49 +1,49 @@
-"""Open a video file, choose its picture and sound, and refuse what cannot be used."""
+"""Open a video as the picture and the sound that a player would show and play."""
 
-import codecs
-import os
-import stat
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO, TypeVar
 
 import av
 from av.container import InputContainer
-from av.stream import Disposition, Stream
+from av.stream import Stream
 
 from shrike_avqa.errors import UnreadableVideo
-from shrike_avqa.features.video.truncation import MP4_FIRST_BOXES, declared_size
-
-MAX_BYTES = 500 * 10**9
-MAX_PIXELS = 8192 * 8192
-
-# Only demuxers that read one file: playlists and scripts (hls, dash, concat) name others.
-VIDEO_FORMATS = (
-    "mov,matroska,avi,flv,live_flv,asf,mpeg,mpegts,ogg,gif,mxf,dv,nut,rm,ivf,wtv,yuv4mpegpipe,"
-    "h264,hevc,m4v,mpegvideo"
-)
-# These two kinds are opened only so that the refusal can say what the file is.
-SOUND_FORMATS = "mp3,aac,wav,flac,aiff,ac3,caf,amr"
-STILL_FORMATS = ("jpeg_pipe", "png_pipe", "webp_pipe", "bmp_pipe", "tiff_pipe")
-STILL_BRANDS = ("avif", "heic", "heix", "mif1")
-
-Track = TypeVar("Track", av.VideoStream, av.AudioStream)
+from shrike_avqa.features.video.container import MAX_BYTES as MAX_BYTES
+from shrike_avqa.features.video.container import check_picture_size, open_container
+from shrike_avqa.features.video.programme import Layout, Part, read_layout
+from shrike_avqa.features.video.tracks import choose_picture, rank_tracks, standing
 
 
 @dataclass(frozen=True)
 class Source:
-    """An open file, and the streams that a player would show and play."""
+    """An open file, or the first of its `parts`, and its streams."""
 
     path: Path
     container: InputContainer
     video: av.VideoStream
-    audio: av.AudioStream | None
+    tracks: Sequence[av.AudioStream]  # those that go with the picture, best first
+    rank: int  # of the track that is read
+    parts: Sequence[Part] = ()  # of a transport stream whose stream numbers change
+
+    @property
+    def audio(self) -> av.AudioStream | None:
+        return self.tracks[min(self.rank, len(self.tracks) - 1)] if self.tracks else None
 
     @property
     def streams(self) -> list[Stream]:
         return [self.video, self.audio] if self.audio else [self.video]
+
+    @property
+    def track_count(self) -> int:
+        return max((len(part.tracks) for part in self.parts), default=len(self.tracks))
+
+    @property
+    def is_rearranged(self) -> bool:
+        """Whether it is read otherwise than as one picture with the default or first track."""
+        usual = max(self.container.streams.audio, key=standing, default=None)
+        return bool(self.parts) or self.audio is not usual
 
     @property
     def declared_seconds(self) -> float:
@@ -57,104 +57,30 @@ class Source:
 
 
 @contextmanager
-def open_source(path: Path) -> Iterator[Source]:
+def open_source(path: Path, rank: int = 0) -> Iterator[Source]:
     """Open `path` at its start. FFmpeg's errors, in the block too, become `UnreadableVideo`."""
-    with _open_file(path) as file:
-        # FFmpeg gets a descriptor and never the name, in which it would see protocols and patterns.
-        os.lseek(file.fileno(), 0, os.SEEK_SET)
-        only_this_file = {
-            "fd": str(file.fileno()),
-            "protocol_whitelist": "fd",
-            "format_whitelist": ",".join((VIDEO_FORMATS, SOUND_FORMATS, *STILL_FORMATS)),
-        }
-        try:
-            container = av.open(
-                "fd:",
-                options={"threads": "1", "max_pixels": str(MAX_PIXELS)},
-                container_options=only_this_file,
-                metadata_errors="replace",
-            )
-        except av.FFmpegError as error:
-            raise UnreadableVideo(_why_not_a_video(file)) from error
-        with container:
-            try:
-                yield _choose_streams(path, container)
-            except av.FFmpegError as error:
-                raise UnreadableVideo(f"the file is damaged (FFmpeg: {error.strerror})") from error
-
-
-def check_picture_size(width: int, height: int) -> None:
-    if width * height > MAX_PIXELS:
-        raise UnreadableVideo(
-            f"the picture is {width}×{height}, over the limit of {MAX_PIXELS / 1e6:.0f} million "
-            "pixels; scale it down"
-        )
+    with open_container(path) as container:
+        layout = read_layout(path) if container.format.name == "mpegts" else Layout()
+        if not layout.parts:
+            video = choose_picture(container.streams.video)
+            if video is None:
+                only_sound = ", only sound" if container.streams.audio else ""
+                raise UnreadableVideo(f"the file has no picture{only_sound}")
+            check_picture_size(video.width, video.height)
+            own = (s for s in container.streams.audio if not layout.is_foreign(s.id, video.id))
+            yield Source(path, container, video, rank_tracks(own), rank)
+            return
+    with open_part(path, layout.parts[0], rank) as first:
+        yield Source(path, first.container, first.video, first.tracks, rank, layout.parts)
 
 
 @contextmanager
-def _open_file(path: Path) -> Iterator[BinaryIO]:
-    with ExitStack() as stack:
-        try:
-            status = path.stat()
-            if not stat.S_ISREG(status.st_mode):  # opening a pipe would wait for ever
-                raise UnreadableVideo("it is not a regular file")
-            file = stack.enter_context(path.open("rb", buffering=0))
-            _check_size(file, status.st_size)
-        except OSError as error:
-            raise UnreadableVideo(f"the file cannot be opened ({error.strerror})") from error
-        yield file
-
-
-def _check_size(file: BinaryIO, size: int) -> None:
-    if size == 0:
-        raise UnreadableVideo("the file is empty")
-    if size > MAX_BYTES:
-        raise UnreadableVideo(
-            f"the file is {size / 1e9:.0f} GB, over the limit of {MAX_BYTES / 1e9:.0f} GB; split it"
-        )
-    if (declared := declared_size(file)) > size:
-        raise UnreadableVideo(
-            f"the file is truncated: it has {size:,} of at least {declared:,} bytes; "
-            "download or copy it again"
-        )
-
-
-def _why_not_a_video(file: BinaryIO) -> str:
-    file.seek(0)
-    head = file.read(512).removeprefix(codecs.BOM_UTF8).lstrip().lower()
-    if head[4:8] in MP4_FIRST_BOXES:
-        return "the file is truncated or damaged: its index (the moov box) cannot be read"
-    if head.startswith((b"#extm3u", b"ffconcat", b"[playlist]")) or b"<mpd" in head:
-        return "it is a playlist, not a video; download the video that it points to"
-    if head.startswith(b"<"):
-        return "it is a web page, not a video; download it again"
-    if all(byte >= 32 or byte in b"\t\r\n" for byte in head):
-        return "it is text, not a video"
-    return "it is not a video in a known format, or its header is damaged"
-
-
-def _choose_streams(path: Path, container: InputContainer) -> Source:
-    brand = container.metadata.get("major_brand")
-    if container.format.name in STILL_FORMATS or brand in STILL_BRANDS:
-        raise UnreadableVideo("it is a still picture, not a video")
-    not_film = Disposition.attached_pic | Disposition.timed_thumbnails
-    video = _preferred([s for s in container.streams.video if not s.disposition & not_film])
-    if video is None:
-        only_sound = ", only sound" if container.streams.audio else ""
-        raise UnreadableVideo(f"the file has no picture{only_sound}")
-    check_picture_size(video.width, video.height)
-    return Source(path, container, video, _preferred(container.streams.audio))
-
-
-def _preferred(streams: Sequence[Track]) -> Track | None:
-    """The stream marked as the default, or else the first, of those that have a decoder."""
-    if not streams:
-        return None
-    known = [stream for stream in streams if stream.codec_context]
-    if not known:
-        raise UnreadableVideo(
-            f"its {streams[0].type} is in a codec that FFmpeg cannot decode; convert the file"
-        )
-    chosen = max(known, key=lambda stream: bool(stream.disposition & Disposition.default))
-    chosen.codec_context.thread_count = 1
-    return chosen
+def open_part(path: Path, part: Part, rank: int) -> Iterator[Source]:
+    """Open a part of a transport stream as a video of its own."""
+    with open_container(path, (part.start, part.end)) as container:
+        video = choose_picture(s for s in container.streams.video if s.id == part.picture)
+        if video is None:
+            raise UnreadableVideo("its streams change in a way that cannot be followed; convert it")
+        check_picture_size(video.width, video.height)
+        tracks = rank_tracks(s for s in container.streams.audio if s.id in part.tracks)
+        yield Source(path, container, video, tracks, rank)

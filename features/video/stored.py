@@ -76,12 +76,21 @@ def read_clip(source: Path | bytes, steps: Sequence[int] | None = None) -> Clip:
 
     Safe to call from many threads; decoding releases the interpreter's lock.
     """
+    return _read(source, steps, with_frames=True)
+
+
+def read_sound(source: Path | bytes) -> NDArray[np.float32]:
+    """`read_clip(source).sound`, without the cost of the pictures."""
+    return _read(source, None, with_frames=False).sound
+
+
+def _read(source: Path | bytes, steps: Sequence[int] | None, with_frames: bool) -> Clip:
     name = source if isinstance(source, Path) else "The clip"
     options = {"threads": "1"}
     try:
         data = source.read_bytes() if isinstance(source, Path) else source
         with av.open(io.BytesIO(data), "r", "matroska", options, buffer_size=1 << 18) as container:
-            return _decode(container, steps)
+            return _decode(container, steps, with_frames)
     except (av.FFmpegError, OSError, ValueError) as error:
         raise InputError(
             f"{name} cannot be read as a stored clip ({error}). "
@@ -89,7 +98,7 @@ def read_clip(source: Path | bytes, steps: Sequence[int] | None = None) -> Clip:
         ) from error
 
 
-def _decode(container: InputContainer, steps: Sequence[int] | None) -> Clip:
+def _decode(container: InputContainer, steps: Sequence[int] | None, with_frames: bool) -> Clip:
     # Matroska stores the names of tags in capitals.
     version = container.metadata.get("FORMAT_VERSION")
     if version != str(FORMAT_VERSION):
@@ -104,12 +113,13 @@ def _decode(container: InputContainer, steps: Sequence[int] | None) -> Clip:
         raise ValueError("it is cut short")
 
     steps = range(count) if steps is None else steps
-    frames = np.empty((len(steps), video.height, video.width, 3), np.uint8)
+    frames = np.empty((len(steps) if with_frames else 0, video.height, video.width, 3), np.uint8)
     sound = np.empty((len(steps), per_step, BLOCK), np.float32)
     reformatter = VideoReformatter()
     for row, step in enumerate(steps):
-        (picture,) = video.decode(pictures[step])
-        frames[row] = reformatter.reformat(picture, format="rgb24", threads=1).to_ndarray()
+        if with_frames:
+            (picture,) = video.decode(pictures[step])
+            frames[row] = reformatter.reformat(picture, format="rgb24", threads=1).to_ndarray()
         for part in range(per_step):
             (samples,) = audio.decode(blocks[step * per_step + part])
             sound[row, part] = samples.to_ndarray()[0]

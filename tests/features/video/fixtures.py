@@ -5,6 +5,7 @@ cells that spell the frame's number in binary; and a patch of `COLOUR`. Second t
 `pitch(t)`.
 """
 
+import subprocess
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
 from fractions import Fraction
@@ -83,13 +84,13 @@ def write_video(
             prepare(video)
         track = output.add_stream(audio, rate, layout=layout) if audio else None
         packets = []
-        convert = av.video.reformatter.VideoReformatter()
+        reformatter = av.video.reformatter.VideoReformatter()
         matrix = {1: "ITU709", 9: "BT2020"}.get(video.colorspace, "ITU601")
         levels = "JPEG" if "yuvj" in pix_fmt or video.color_range == 2 else "MPEG"
         colour = {"dst_colorspace": matrix, "dst_color_range": levels} if "yuv" in pix_fmt else {}
         for number in range(round(seconds * fps)) if numbers is None else numbers:
             frame = av.VideoFrame.from_ndarray(paint(number, size), "rgb24")
-            frame = convert.reformat(frame, format=pix_fmt, threads=1, **colour)
+            frame = reformatter.reformat(frame, format=pix_fmt, threads=1, **colour)
             frame.pts, frame.time_base = number + round(offset * fps), 1 / Fraction(fps)
             packets += video.encode(frame)
         packets += video.encode(None)
@@ -105,6 +106,14 @@ def write_video(
             packets += track.encode(None)
         output.mux(sorted(packets, key=lambda packet: (packet.dts or 0) * packet.time_base))
     return path
+
+
+def convert(source: Path, name: str, options: str) -> Path:
+    """Make `name` beside `source` with the ffmpeg program, for layouts that PyAV cannot write."""
+    target = source.with_name(name)
+    command = ["ffmpeg", "-nostdin", "-v", "error", "-i", source, *options.split(), target]
+    subprocess.run(command, check=True)
+    return target
 
 
 def remux(path: Path, *sources: Path, shift: int = 0) -> Path:

@@ -15,6 +15,7 @@ from tests.features.video.checks import (
     clip_of,
     numbers,
     pitches,
+    unchanged,
 )
 from tests.features.video.fixtures import LEVEL, draw, pitch, remux, write_video
 from tests.features.video.kinds import B_FRAMES, KINDS
@@ -22,7 +23,7 @@ from tests.features.video.kinds import B_FRAMES, KINDS
 
 @pytest.mark.parametrize("name", KINDS)
 def test_every_second_has_its_frame_colour_and_sound(tmp_path, name):
-    KINDS[name].check(*clip_of(KINDS[name].write(tmp_path / name)))
+    KINDS[name].check(*unchanged(KINDS[name].write(tmp_path / name)))
 
 
 @pytest.mark.parametrize(("length", "seconds"), [(0.2, 1), (1.4, 1), (1.7, 2), (3.4, 3)])
@@ -56,7 +57,7 @@ def test_joined_recordings_may_change_clock_size_and_sample_rate(tmp_path, secon
         tmp_path / "2.ts", 2, (192, 128), rate=44100, layout="stereo", offset=second_clock
     )
     (tmp_path / "both.ts").write_bytes(first.read_bytes() + second.read_bytes())
-    _, clip = clip_of(tmp_path / "both.ts")
+    _, clip = unchanged(tmp_path / "both.ts")
     assert_shows(clip, [0, 1, 0, 1], slack=1)
     assert_sounds(clip, [0, 1, 0, 1])
     assert_looks_right(clip)

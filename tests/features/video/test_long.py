@@ -34,12 +34,12 @@ def test_seeking_gives_the_clip_that_reading_everything_gives(
     tmp_path, monkeypatch, groups, ending
 ):
     path = write(tmp_path / f"a.{ending}", groups, audio="aac")
-    info, data = make_clip(path, FEW)
+    info, data, since = make_clip(path, FEW)
     assert (info.source_seconds, info.seconds, info.segments) == (SECONDS, WANTED, (0, 2))
     assert_shows(read_clip(data), WANTED, FPS, slack=1)
     assert_sounds(read_clip(data), WANTED)
     monkeypatch.setattr(packets, "INDEXED", ())
-    assert make_clip(path, FEW) == (info, data)
+    assert make_clip(path, FEW) == (info, data, since)
 
 
 @pytest.mark.parametrize("ending", ["mp4", "mkv"])

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from shrike_avqa.errors import UnreadableVideo
-from shrike_avqa.features.video import probe, source
+from shrike_avqa.features.video import container, probe
 from shrike_avqa.features.video.clip import make_clip
 from tests.features.video.checks import PYAV, assert_shows, clip_of
 from tests.features.video.fixtures import draw, write_video
@@ -144,11 +144,11 @@ def test_too_long(tmp_path):
 
 def test_too_many_bytes(tmp_path):
     path = write_video(tmp_path / "a.mp4")
-    os.truncate(path, source.MAX_BYTES + 1)  # a hole, which takes no room
+    os.truncate(path, container.MAX_BYTES + 1)  # a hole, which takes no room
     assert_refused(path, "limit of 500 GB")
 
 
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts"])
 def test_too_many_pixels(tmp_path, monkeypatch, name):
-    monkeypatch.setattr(source, "MAX_PIXELS", 96 * 64 - 1)
+    monkeypatch.setattr(container, "MAX_PIXELS", 96 * 64 - 1)
     assert_refused(write_video(tmp_path / name), "96×64, over the limit")
