@@ -55,7 +55,7 @@ def make_clip(path: Path, sampling: Sampling) -> MadeClip:
         raise UnreadableVideo(
             f"the picture cannot be converted (FFmpeg: {error.strerror})"
         ) from error
-    return MadeClip(info, data, 2 if recovered or video.aperture or video.is_rearranged else 1)
+    return MadeClip(info, data, 2 if recovered or video.aperture or video.is_irregular else 1)
 
 
 def may_be_misread(path: Path, clip: bytes) -> bool:
@@ -66,7 +66,7 @@ def may_be_misread(path: Path, clip: bytes) -> bool:
     """
     try:
         with open_source(path) as source:
-            if source.is_rearranged or read_aperture(source):
+            if source.is_irregular or read_aperture(source):
                 return True
             if not source.tracks or not may_be_lost(source, sound := read_sound(clip)):
                 return False

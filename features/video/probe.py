@@ -24,7 +24,7 @@ class Probe:
     end: float  # and the last end
     pixel_aspect: Fraction
     aperture: Aperture | None
-    is_rearranged: bool  # as in `Source`
+    is_irregular: bool  # as in `Source`
 
     @property
     def seconds(self) -> int:
@@ -82,7 +82,7 @@ def _scan(source: Source) -> Probe:
         )
     aperture = read_aperture(source)
     aspect = (aperture and aperture.pixel_aspect) or source.video.sample_aspect_ratio or Fraction(1)
-    return Probe(start, end, aspect, aperture, source.is_rearranged)
+    return Probe(start, end, aspect, aperture, source.is_irregular)
 
 
 def _is_hole(source: Source, after: int, before: int) -> bool:

@@ -36,6 +36,7 @@ def read_track(source: Source, starts: Sequence[float], rate: int, mix: Mix) -> 
     """
     track, unit = Track(starts, rate, mix), tick(source.streams[-1])
     count = damaged = 0
+    batched, previous = source.may_lack_times, None
     for packet in _packets_near(source, unit, starts):
         count += 1
         # Not the source's own decoder: each part of a transport stream may have another codec.
@@ -48,8 +49,9 @@ def read_track(source: Source, starts: Sequence[float], rate: int, mix: Mix) -> 
         except av.FFmpegError:
             damaged += 1
             continue
+        follows, previous = batched and packet.pts == previous, packet.pts
         for frame in frames:
-            track.add(frame, None if frame.pts is None else frame.pts * unit)
+            track.add(frame, None if follows or frame.pts is None else frame.pts * unit)
     if damaged > max(2, MAX_LOST * count):
         raise UnreadableVideo("the sound is damaged or encrypted")
     return track.finish() if count else None

@@ -40,10 +40,21 @@ class Source:
         return max((len(part.tracks) for part in self.parts), default=len(self.tracks))
 
     @property
-    def is_rearranged(self) -> bool:
-        """Whether it is read otherwise than as one picture with the default or first track."""
+    def may_lack_times(self) -> bool:
+        """Whether the sound may be AAC that begins too late for FFmpeg to learn its sample rate.
+
+        FFmpeg then gives a whole batch of packets one time. Ask before decoding.
+        """
+        if self.format != "mpegts" or not self.audio or not self.audio.codec_context:
+            return bool(self.parts)
+        unknown = self.audio.codec.name.startswith("aac") and not self.audio.sample_rate
+        return unknown or bool(self.parts)
+
+    @property
+    def is_irregular(self) -> bool:
+        """Whether it takes more than reading one picture and the default or first track."""
         usual = max(self.container.streams.audio, key=standing, default=None)
-        return bool(self.parts) or self.audio is not usual
+        return bool(self.parts) or self.audio is not usual or self.may_lack_times
 
     @property
     def declared_seconds(self) -> float:

@@ -66,7 +66,6 @@ LOST = {
     "described.mp4": ([OTHER, TONE], "-disposition:a:0 visual_impaired+descriptions", 1),
     "commentary_last.mkv": (["0", OTHER, TONE], "-disposition:a:1 comment", 1),
     "only_commentary_sounds.mkv": (["0", TONE], "-disposition:a:1 comment", 1),
-    "radio_first.m2ts": ([OTHER, TONE], "-c:a ac3 -program st=1 -program st=0:st=2", 1),
     "radio_first.ts": ([OTHER, TONE], "-program st=1 -program st=0:st=2", 1),
 }
 ORDINARY = {

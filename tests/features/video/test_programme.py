@@ -1,6 +1,7 @@
-"""Transport streams whose stream numbers change part way."""
+"""Transport streams whose streams change or begin part way."""
 
 import av
+import numpy as np
 import pytest
 
 from shrike_avqa.errors import UnreadableVideo
@@ -18,7 +19,7 @@ from tests.features.video.checks import (
     pitches,
     unchanged,
 )
-from tests.features.video.fixtures import convert, pitch, write_video
+from tests.features.video.fixtures import LEVEL, convert, pitch, write_video
 from tests.features.video.kinds import B_FRAMES
 from tests.features.video.test_refusals import noise
 
@@ -62,8 +63,11 @@ def test_both_halves_are_read(tmp_path, change):
 
 def test_new_numbers_give_the_clip_of_a_join_that_keeps_them(tmp_path):
     (tmp_path / "kept").mkdir()
-    kept = make_clip(join(tmp_path / "kept", "", "", options=B_FRAMES), PYAV)
-    assert make_clip(join(tmp_path, "", MOVED, options=B_FRAMES), PYAV)[:2] == kept[:2]
+    _, kept = clip_of(join(tmp_path / "kept", "", "", options=B_FRAMES))
+    _, moved = clip_of(join(tmp_path, "", MOVED, options=B_FRAMES))
+    np.testing.assert_array_equal(moved.frames, kept.frames)
+    # A fresh decoder has no echo of the first half, and other noise.
+    np.testing.assert_allclose(moved.sound[4:], kept.sound[4:], atol=0.01)
 
 
 def test_numbers_that_change_and_come_back(tmp_path, monkeypatch):
@@ -113,6 +117,13 @@ def test_a_picture_that_straddles_the_change_is_whole(tmp_path):
     # The tables stand at the same places in both, so this is one recording with new sound numbers.
     path.write_bytes(first[:middle] + second[: 3 * 188] + second[middle:])
     assert (mended(path)[1].frames == clip_of(tmp_path / "0.ts")[1].frames).all()
+
+
+def test_aac_that_begins_beyond_what_ffmpeg_looks_ahead(tmp_path):
+    path = write_video(tmp_path / "a.ts", 14, rate=48000, sounding=range(12, 14))
+    _, clip = mended(path)
+    assert pitches(clip) == [0] * 12 + [pitch(12), pitch(13)]
+    np.testing.assert_allclose(clip.sound[12:].std(axis=1), LEVEL / 2**0.5, rtol=0.05)
 
 
 def test_a_change_of_picture_codec_is_refused(tmp_path):
