@@ -6,7 +6,7 @@ from pathlib import Path
 
 from shrike_avqa.errors import UnreadableVideo
 from shrike_avqa.features.settings import Sampling
-from shrike_avqa.features.video.clip import VERSION, make_clip
+from shrike_avqa.features.video.clip import VERSION, make_clip, may_be_misread
 from shrike_avqa.features.video.timeline import ClipInfo, segment_steps
 from shrike_avqa.pipeline.data.manifest import ClipEntry, clip_key, released_samplings
 from shrike_avqa.pipeline.work.task import Item, VideoTask
@@ -30,6 +30,9 @@ class ClipTask(VideoTask):
             for item in super().items(sources)
         ]
 
+    def inherits(self, item: Item, result: bytes) -> bool:
+        return not may_be_misread(Path(item.path), result.partition(b"\n")[2])
+
     def compute(self, items: Sequence[Item]) -> Iterator[bytes | str]:
         for item in items:
             try:
@@ -45,7 +48,7 @@ class ClipTask(VideoTask):
         return ClipEntry(**info, source=source, key=item.key, digest=item.content), clip
 
 
-def pack_clip(info: ClipInfo, clip: bytes, since: int = 1) -> bytes:
+def pack_clip(info: ClipInfo, clip: bytes, since: int) -> bytes:
     """The task's result."""
     line = info.model_dump(include=set(ClipInfo.model_fields)) | {"since": since}
     return json.dumps(line).encode() + b"\n" + clip
