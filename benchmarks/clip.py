@@ -18,12 +18,12 @@ from PIL import Image
 
 from benchmarks.measure import Row, compare, cpu_time
 from shrike_avqa.features.settings import Sampling
-from shrike_avqa.features.video.clip import make_clip
+from shrike_avqa.features.video.clip import MadeClip, make_clip
 from shrike_avqa.features.video.decord_frames import import_decord
 from shrike_avqa.features.video.frames import frames_at
 from shrike_avqa.features.video.probe import probe
 from shrike_avqa.features.video.stored import read_clip
-from shrike_avqa.features.video.timeline import SAMPLE_RATE, ClipInfo
+from shrike_avqa.features.video.timeline import SAMPLE_RATE
 
 Pixels = NDArray[np.uint8]
 Decoded = tuple[list[Pixels], NDArray[np.float64]]
@@ -63,7 +63,7 @@ def clip_vs_decord() -> list[Row]:
 
 
 def _against_recipe(name: str, path: Path) -> Row:
-    def agree(made: tuple[ClipInfo, bytes], recipe: Decoded) -> str:
+    def agree(made: MadeClip, recipe: Decoded) -> str:
         stored, (frames, sound) = read_clip(made[1]), recipe
         middles = (np.arange(SECONDS) * FPS + FPS // 2) % SHOT
         if [*map(_number, stored.frames)] != middles.tolist():

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from shrike_avqa.errors import InputError
 from shrike_avqa.models.batches import Samples, Triplets, Videos
 from shrike_avqa.models.graph_decoder import GraphDecoder
 from shrike_avqa.models.own import AnyAnswerer
@@ -69,6 +70,8 @@ def predict(
     triplets = decode_triplets(decoder, corpus.segments, runtime) if decoder else None
     logits = answer_logits(network, corpus, triplets, samples, runtime, advance)
     probabilities = logits.softmax(dim=-1)
+    if not probabilities.isfinite().all():
+        raise InputError("The model's outputs are not numbers. Train it at a lower learning_rate.")
     if runtime.half:
         near = (logits > logits.amax(dim=-1, keepdim=True) - NEAR_TIE).sum(dim=-1) > 1
         if near.any():

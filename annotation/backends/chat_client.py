@@ -3,10 +3,13 @@
 import base64
 import io
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from multiprocessing.pool import ThreadPool
 from textwrap import shorten
 from typing import Any
 
+import httpx2
 import numpy as np
 import openai
 import soundfile
@@ -49,6 +52,7 @@ class Completion(BaseModel):
 
     choices: list[_Choice] = Field(min_length=1)
     usage: _Usage | None = None
+    model: str | None = None
 
     @property
     def reply(self) -> Reply:
@@ -57,12 +61,51 @@ class Completion(BaseModel):
         return Reply(choice.message.content or "", cut_off=choice.finish_reason == "length")
 
 
+class _Listed(BaseModel):
+    id: str
+    root: str | None = None  # what vLLM has loaded under that name
+
+
+class _Listing(BaseModel):
+    data: list[_Listed]
+
+
+class _Punctual(openai.DefaultHttpxClient):
+    """The library's time-out begins again at each byte. This one is for the whole exchange."""
+
+    def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
+        with ThreadPool(1) as thread:  # Unlike an executor's, it is not waited for.
+            sent = thread.apply_async(super().send, [request], options)
+            sent.wait(self.timeout.read)
+            if not sent.ready():
+                raise httpx2.ReadTimeout("no whole reply", request=request)
+            return sent.get()
+
+
 class ChatClient:
     """Sends greedy chat requests to one model. Threads may share it."""
 
     def __init__(self, url: str, model: str, timeout: float) -> None:
         self._model = model
         self._client = connect(url, timeout, RETRIES)
+        self._routes = False  # It has several models, so the name in a request picks among them.
+
+    def author(self, completion: Completion) -> str:
+        """The model that the server says it runs. Some repeat whatever name they are asked for."""
+        if completion.model not in (None, "", self._model):
+            return str(completion.model)
+        listed = []
+        if not self._routes:
+            try:
+                with _failing():
+                    listed = _Listing.model_validate_json(
+                        self._client.get("/models", cast_to=bytes)
+                    ).data
+            except RequestFailed as error:
+                if error.status not in (200, 403, 404, 405, 501):  # or else it has no such list
+                    raise
+        self._routes = len(listed) != 1
+        return self._model if self._routes else listed[0].root or listed[0].id
 
     def complete(self, instruction: str, request: Request, **fields: object) -> Completion:
         """The server's answer. `fields` join the body. Raises `RequestFailed`."""
@@ -72,19 +115,25 @@ class ChatClient:
             {"role": "user", "content": request.parts(_picture, _sound, _text)},
         ]
         body = {"model": self._model, "messages": messages, "temperature": 0, **fields}
-        # The client's errors quote the server, which may quote the key: none is kept as a cause.
-        try:
+        with _failing():
             answer = self._client.post("/chat/completions", body=body, cast_to=bytes)
             return Completion.model_validate_json(answer)
-        except openai.APIStatusError as error:
-            status = error.status_code
-            raise RequestFailed(f"status {status}: {error.response.text}", status) from None
-        except openai.APITimeoutError:
-            raise RequestFailed("no reply within run.request_timeout") from None
-        except openai.APIConnectionError as error:
-            raise RequestFailed(f"no connection: {error.__cause__}") from None
-        except ValidationError:
-            raise RequestFailed("the server's answer is not a chat completion") from None
+
+
+@contextmanager
+def _failing() -> Iterator[None]:
+    """The client's errors quote the server, which may quote the key: none is kept as a cause."""
+    try:
+        yield
+    except openai.APIStatusError as error:
+        status = error.status_code
+        raise RequestFailed(f"status {status}: {error.response.text}", status) from None
+    except openai.APITimeoutError:
+        raise RequestFailed("no reply within run.request_timeout") from None
+    except openai.APIConnectionError as error:
+        raise RequestFailed(f"no connection: {error.__cause__}") from None
+    except ValidationError:
+        raise RequestFailed("the server's answer is not a chat completion", 200) from None
 
 
 def connect(url: str, timeout: float, retries: int) -> openai.OpenAI:
@@ -98,7 +147,12 @@ def connect(url: str, timeout: float, retries: int) -> openai.OpenAI:
         name: openai.omit for name in ambient if name.lower() != "authorization"
     } | {"Authorization": f"Bearer {key}"}
     return openai.OpenAI(
-        base_url=url, api_key=key, timeout=timeout, max_retries=retries, default_headers=headers
+        base_url=url,
+        api_key=key,
+        timeout=timeout,
+        max_retries=retries,
+        default_headers=headers,
+        http_client=_Punctual(timeout=timeout),
     )
 
 

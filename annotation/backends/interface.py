@@ -38,6 +38,7 @@ class Resources:
     device: str
     batch_size: int
     timeout: float
+    served: str | None = None  # the model that a server must go on saying it runs
 
 
 class Annotator(Protocol):

@@ -19,6 +19,15 @@ _GREETING = Request([], False, "Say hello.")
 _PASSWORD = "shrike_7"  # no model says this unless a grammar makes it
 
 
+def served_model(model: str, url: str, timeout: float) -> str:
+    """What the server says it runs, when it is asked for `model`."""
+    client = ChatClient(url, model, timeout)
+    try:
+        return client.author(client.complete("Be brief.", _GREETING, max_tokens=1))
+    except RequestFailed as error:
+        raise _unusable(url, error) from None
+
+
 class ServerModel:
     """Finds how the server takes a grammar, then keeps `resources.batch_size` requests going."""
 
@@ -29,6 +38,7 @@ class ServerModel:
         self._url = settings.url
         self._task = task
         self._concurrency = resources.batch_size
+        self._served = resources.served or served_model(model, settings.url, resources.timeout)
         self.constraint = self._choose_constraint(settings.constraint)
 
     def prompt_tokens(self, request: Request) -> int | None:
@@ -37,7 +47,7 @@ class ServerModel:
             usage = self._complete(request, self._task.grammar, self.constraint, 1).usage
         except RequestFailed as error:
             if not request.sound:
-                raise self._unusable(error) from None
+                raise _unusable(self._url, error) from None
             raise InputError(
                 f"The server at {self._url} takes pictures but refused sound ({error}). Serve a "
                 "model that hears, or set annotate.sound to false to send the picture alone."
@@ -68,9 +78,16 @@ class ServerModel:
     def _ask(self, request: Request) -> Reply | Failure:
         grammar = self._task.grammar
         try:
-            return self._complete(request, grammar, self.constraint, grammar.max_tokens).reply
+            completion = self._complete(request, grammar, self.constraint, grammar.max_tokens)
+            author = self._client.author(completion)
         except RequestFailed as error:
             return Failure(str(error))
+        if author != self._served:
+            raise InputError(
+                f"The server at {self._url} now runs {author}, and no longer {self._served}. Run "
+                "again with the one that you want. Each model's finished videos are kept."
+            )
+        return completion.reply
 
     def _silence(self) -> RequestFailed | None:
         """Why even the simplest request fails. None means that the fault lay in one request."""
@@ -88,7 +105,7 @@ class ServerModel:
             if self._obeys(constraint):
                 return constraint
         if silence := self._silence():
-            raise self._unusable(silence)
+            raise _unusable(self._url, silence)
         if wanted != "auto":
             raise InputError(
                 f"annotate.constraint is {wanted}, but the server at {self._url} does not obey a "
@@ -104,7 +121,7 @@ class ServerModel:
         except RequestFailed as error:
             if error.status in (400, 422):  # a strict server's word for an unknown field
                 return False
-            raise self._unusable(error) from None
+            raise _unusable(self._url, error) from None
         return grammar.accepts(reply.text)
 
     def _complete(
@@ -119,11 +136,12 @@ class ServerModel:
             self._task.instruction, request, max_tokens=max_tokens, **notations[constraint]
         )
 
-    def _unusable(self, error: RequestFailed) -> InputError:
-        if error.status in (401, 403):
-            remedy = f"Put its key in {KEY_VARIABLE}."
-        elif error.status is None:
-            remedy = "Check annotate.url and start the server, or set annotate.server_command."
-        else:
-            remedy = "Check that annotate.url ends in /v1 and that it serves annotate.model."
-        return InputError(f"The server at {self._url} failed a trial request ({error}). {remedy}")
+
+def _unusable(url: str, error: RequestFailed) -> InputError:
+    if error.status in (401, 403):
+        remedy = f"Put its key in {KEY_VARIABLE}."
+    elif error.status is None:
+        remedy = "Check annotate.url and start the server, or set annotate.server_command."
+    else:
+        remedy = "Check that annotate.url ends in /v1 and that it serves annotate.model."
+    return InputError(f"The server at {url} failed a trial request ({error}). {remedy}")

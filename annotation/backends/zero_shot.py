@@ -16,6 +16,7 @@ from torch.nn import functional as F
 from shrike_avqa.annotation.backends.interface import Failure, Moment, Reply, Resources
 from shrike_avqa.annotation.vocabulary import NOTHING, PERSON, PLACES, SCENE, Vocabulary
 from shrike_avqa.device import choose_device, choose_dtype
+from shrike_avqa.errors import InputError
 from shrike_avqa.features.encoders.checkpoint import load_clip
 from shrike_avqa.features.encoders.text import TextEncoder
 from shrike_avqa.features.encoders.vision import VisionEncoder, fit_frames
@@ -80,9 +81,9 @@ class ZeroShot:
     def _embed(self, views: Sequence[NDArray[np.uint8]]) -> Tensor:
         """Unit features `[views, frames, C]`."""
         pixels = torch.cat([fit_frames(frames, self._vision.side, "whole") for frames in views])
-        return F.normalize(self._vision.embed(pixels).float().cpu()).view(
-            len(views), len(views[0]), -1
-        )
+        if not (features := self._vision.embed(pixels).float().cpu()).isfinite().all():
+            raise InputError("CLIP's image features are not finite. Its weights are damaged.")
+        return F.normalize(features).view(len(views), len(views[0]), -1)
 
     def _probabilities(self, features: Tensor) -> Tensor:
         """Of each instrument, over some frames. What is left of 1 is that there is none."""

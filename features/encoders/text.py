@@ -62,6 +62,8 @@ class TextEncoder(nn.Module):
             )
             words.append(torch.cat(rows).half().cpu())
             advance(start + len(batch))
+        if not all(part.isfinite().all() for part in (*sentences, *words)):
+            raise InputError("CLIP's text features are not finite. Its weights are damaged.")
         return TextFeatures(torch.cat(sentences), torch.cat(words), torch.tensor([*map(len, ids)]))
 
     def _tokenize(self, text: str) -> Tensor:

@@ -62,5 +62,6 @@ class AnswerTask:
             return 0.0, {}
         logits = answer_logits(self.network, self._corpus, self._triplets, self._val, self._runtime)
         accuracy = 100 * (logits.argmax(dim=-1) == self._val.answer).double().mean().item()
-        loss = F.cross_entropy(logits, self._val.answer, ignore_index=-1).nan_to_num().item()
-        return accuracy, {"val_loss": loss, "accuracy": accuracy}
+        known = max(1, int((self._val.answer >= 0).sum()))
+        loss = F.cross_entropy(logits, self._val.answer, ignore_index=-1, reduction="sum") / known
+        return accuracy, {"val_loss": loss.item(), "accuracy": accuracy}

@@ -91,6 +91,8 @@ def fit(
         for epoch in range(first, schedule.epochs):
             loss = _train_epoch(task, schedule, stepper, epoch, advance)
             score, figures = task.validate()
+            if not all(map(math.isfinite, [loss, _loss_now(task, runtime), *figures.values()])):
+                raise Diverged(f"The loss stopped being a number in epoch {epoch + 1}.")
             progress.history.append({"train_loss": loss, "score": score, **figures})
             if score >= progress.history[progress.best_epoch]["score"]:
                 progress.best_epoch = epoch
@@ -122,6 +124,13 @@ def _train_epoch(
             rows
         )
         advance(step + 1)
-    if not total.isfinite():
-        raise Diverged(f"The loss stopped being a number in epoch {epoch + 1}.")
     return total.item() / task.size
+
+
+@torch.no_grad()
+def _loss_now(task: Task, runtime: Runtime) -> float:
+    """Of one sample. An epoch's own loss knows nothing of what its last step did."""
+    task.network.eval()
+    batch = task.batch(torch.zeros(1, dtype=torch.long))
+    with runtime.autocast():
+        return task.loss(*batch).item()

@@ -15,7 +15,7 @@ from shrike_avqa.pipeline.check import weights
 from shrike_avqa.pipeline.data.graphs import Graphs
 from shrike_avqa.pipeline.data.npy import imported_ids
 from shrike_avqa.pipeline.data.splits import read_splits
-from shrike_avqa.pipeline.data.videos import Ids, digest_sources, find_videos
+from shrike_avqa.pipeline.data.videos import Ids, digest_sources, find_videos, video_id
 from shrike_avqa.pipeline.work.cache import WorkCache
 from shrike_avqa.pipeline.work.display import Terminal, counted
 from shrike_avqa.pipeline.work.executor import Executor, process
@@ -76,7 +76,10 @@ class _Checks:
         return f"{counted(len(videos), 'video')}, {sum(self.seconds.values()) / 3600:.1f} hours"
 
     def questions(self) -> str:
-        splits, known = read_splits(self.workspace), Ids(self.ids)
+        splits, known = (
+            read_splits(self.workspace),
+            Ids(self.ids, map(video_id, self.found.refused)),
+        )
         lacking = {
             typed: f"{question.origin}: {known.why_not(typed)}"
             for split in splits.values()

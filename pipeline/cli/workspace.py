@@ -36,10 +36,11 @@ def init(
     from shrike_avqa.pipeline.workspace.create import complete_workspace, create_workspace
     from shrike_avqa.pipeline.workspace.paths import Workspace, find_root
     from shrike_avqa.pipeline.workspace.settings import parse_assignments, preset_changes
-    from shrike_avqa.pipeline.workspace.upgrade import upgrade
+    from shrike_avqa.pipeline.workspace.upgrade import add_new_settings, upgrade
 
     if not (preset or videos or questions or changes) and find_root(folder) == folder.resolve():
         upgrade(complete_workspace(folder))
+        add_new_settings(folder / "params.yaml")
         say(f"The workspace {folder} is complete.")
         return
     settings = preset_changes(preset or ["paper"]) | parse_assignments(changes or [])

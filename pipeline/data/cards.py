@@ -99,7 +99,7 @@ class AnswerModelCard(Record):
     def provenance(self) -> dict[str, str]:
         """The models that made a result, in words."""
         annotators = self.decoder.annotators if self.decoder else []
-        sources = [f"{_short(by.model)} ({by.backend})" for by in annotators]
+        sources = [f"{short_name(by.model)} ({by.backend})" for by in annotators]
         if self.decoder and self.decoder.corrected_segments:
             sources.append(f"{self.decoder.corrected_segments:,} corrected segments")
         return {
@@ -111,7 +111,7 @@ class AnswerModelCard(Record):
         }
 
 
-def _short(model: str) -> str:
+def short_name(model: str) -> str:
     """Results are shared, and where a folder lies is nobody else's business."""
     return Path(model).name if Path(model).is_absolute() else model
 

@@ -59,8 +59,8 @@ def export_segments(
     workspace: Workspace, target: Path, typed: Sequence[str], display: Display
 ) -> int:
     """Write <id>/<second>.mp4 for the `typed` videos or for all, and return for how many."""
-    clips = read_manifest(workspace).videos
-    known = Ids(clips)
+    manifest = read_manifest(workspace)
+    clips, known = manifest.videos, Ids(manifest.videos, manifest.rejected_ids)
     chosen = [known.require(name, "the clips") for name in typed or clips]
     _prepare(target)
     with display.progress("export", len(chosen), "videos") as advance:

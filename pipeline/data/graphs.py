@@ -13,7 +13,7 @@ from shrike_avqa.annotation.corrections import (
 from shrike_avqa.annotation.schema import Annotation
 from shrike_avqa.errors import InputError
 from shrike_avqa.features.video.timeline import segment_steps
-from shrike_avqa.pipeline.data.videos import Ids, ids_in, loose_id, video_id
+from shrike_avqa.pipeline.data.videos import Ids, ids_in, loose_id, read_rejected, video_id
 from shrike_avqa.pipeline.work.display import counted
 from shrike_avqa.pipeline.workspace.paths import Workspace
 from shrike_avqa.record import read_record
@@ -26,7 +26,10 @@ class Graphs:
         self._workspace = workspace
         self._annotated = set(ids_in(workspace.artifact("annotations"), ".json"))
         # Imported features may have no annotation, and still take graphs that were made elsewhere.
-        self.ids = Ids({*self._annotated, *ids_in(workspace.artifact("features"), ".safetensors")})
+        features = workspace.artifact("features")
+        self.ids = Ids(
+            {*self._annotated, *ids_in(features, ".safetensors")}, read_rejected(features)
+        )
         self.corrections, self.strays = self.match(workspace.corrections)
 
     def match(self, folder: Path) -> tuple[dict[str, Path], list[Path]]:

@@ -6,6 +6,7 @@ from typing import Literal
 
 from shrike_avqa.features.settings import Sampling
 from shrike_avqa.features.video.timeline import ClipInfo
+from shrike_avqa.pipeline.data.videos import video_id
 from shrike_avqa.pipeline.work.cache import make_key
 from shrike_avqa.pipeline.workspace.paths import Workspace
 from shrike_avqa.record import Record, read_record
@@ -38,6 +39,11 @@ class Manifest(Record):
     sampling: Sampling
     videos: dict[str, ClipEntry]
     rejected: list[Rejected]
+
+    @property
+    def rejected_ids(self) -> dict[str, str]:
+        """Each with its reason."""
+        return {video_id(Path(file.source)): file.reason for file in self.rejected}
 
 
 def clip_key(digest: str, version: int, sampling: Mapping[str, object]) -> str:

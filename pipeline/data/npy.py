@@ -17,10 +17,9 @@ from shrike_avqa.features.stored import (
 )
 from shrike_avqa.features.video.timeline import step_seconds
 from shrike_avqa.pipeline.data.recipe import IMPORTED, recipe_of
-from shrike_avqa.pipeline.data.videos import ids_in
+from shrike_avqa.pipeline.data.videos import MAX_ID_BYTES, ids_in
 from shrike_avqa.pipeline.work.cache import WorkCache, make_key
 from shrike_avqa.pipeline.work.display import Display, counted
-from shrike_avqa.pipeline.work.executor import report_rejects
 from shrike_avqa.pipeline.workspace.paths import Workspace
 
 # Each kind's folder, by the names that the two projects use, and the axes of its arrays.
@@ -35,8 +34,8 @@ SLACK = 2  # steps by which kinds may differ; VGGish's 0.96 s hop gives 62 rows 
 
 def import_features(
     workspace: Workspace, publish: Callable[[str, bytes], None], display: Display
-) -> None:
-    """Check each video's arrays, and publish them as a feature file that says it was imported."""
+) -> tuple[dict[str, str], int]:
+    """Publish each video's arrays, checked. Returns the rejects, and how many there were in all."""
     settings, root = workspace.settings, workspace.imported_features
     recipe = recipe_of(settings.features, settings.clip)
     folders = {kind: _find_folder(root, kind) for kind in KINDS}
@@ -48,6 +47,8 @@ def import_features(
         for done, id in enumerate(ids, 1):
             paths = {kind: folder / f"{id}.npy" for kind, folder in folders.items()}
             try:
+                if len(id.encode()) > MAX_ID_BYTES:
+                    raise ValueError(f"its name is longer than {MAX_ID_BYTES} bytes; shorten it")
                 arrays = [
                     _read_array(path, kind)[: lengths.get(id)] for kind, path in paths.items()
                 ]
@@ -62,9 +63,7 @@ def import_features(
                 publish(id, features_to_bytes(features, header))
             advance(done)
     display.say(f"extract: imported {counted(len(ids) - len(problems), 'video')} from {root}")
-    record = workspace.artifact("features", "rejected.json")
-    record.write_text(json.dumps(problems, indent=2), encoding="utf-8")
-    report_rejects(problems, len(ids), settings.clip.max_rejected, f"See {record}.", display)
+    return problems, len(ids)
 
 
 def imported_ids(root: Path) -> list[str]:

@@ -1,6 +1,7 @@
 """What features are made with, in a form that is the same on every machine."""
 
 from pathlib import Path
+from typing import Any
 
 from shrike_avqa.errors import InputError
 from shrike_avqa.features.settings import FeatureSettings, Sampling
@@ -25,32 +26,23 @@ def text_encoder_name(settings: FeatureSettings) -> str:
     return f"{clip_name(settings)}/{settings.pretrained}"
 
 
-def recipe_of(settings: FeatureSettings, sampling: Sampling) -> Recipe:
-    """The recipe that `extract` follows under these settings."""
+def encoders_of(settings: FeatureSettings) -> dict[str, Any]:
+    """The encoders' part of the recipe. Local weights go by their content."""
     if settings.imported:
-        return Recipe(
-            vision=IMPORTED,
-            pretrained=IMPORTED,
-            fit=None,
-            tokens=settings.tokens,
-            audio=IMPORTED,
-            audio_weights=None,
-            steps=sampling.steps,
-            version=VERSION,
-        )
+        unknown = dict.fromkeys(("vision", "pretrained", "audio"), IMPORTED)
+        return unknown | {"fit": None, "audio_weights": None}
     weights = settings.vggish_weights if settings.audio == "vggish" else None
     if weights and not Path(weights).is_file():
         raise InputError(f"features.vggish_weights is {weights}, and there is no such file.")
-    return Recipe(
-        vision=clip_name(settings),
-        pretrained=settings.pretrained,
-        fit=settings.fit,
-        tokens=settings.tokens,
-        audio=settings.audio,
-        audio_weights=WorkCache.default().digest(Path(weights)) if weights else None,
-        steps=sampling.steps,
-        version=VERSION,
-    )
+    digest = WorkCache.default().digest(Path(weights)) if weights else None
+    named = settings.model_dump(include={"pretrained", "fit", "audio"})
+    return named | {"vision": clip_name(settings), "audio_weights": digest}
+
+
+def recipe_of(settings: FeatureSettings, sampling: Sampling) -> Recipe:
+    """The recipe that `extract` follows under these settings."""
+    encoders = encoders_of(settings)
+    return Recipe(**encoders, tokens=settings.tokens, steps=sampling.steps, version=VERSION)
 
 
 def with_whole_paths(settings: FeatureSettings) -> FeatureSettings:

@@ -1,20 +1,27 @@
 """Find the videos in a folder, and match the ids that people type to them."""
 
+import json
 import os
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from shrike_avqa.errors import InputError
+from shrike_avqa.errors import InputError, UnreadableVideo
 from shrike_avqa.features.video.timeline import MAX_BYTES, VIDEO_SUFFIXES
 from shrike_avqa.pipeline.work.cache import WorkCache
 from shrike_avqa.pipeline.work.pool import usable_cores
 
 # Downloaders keep a video's halves and its unfinished join under names with a video's ending.
 _UNFINISHED = re.compile(r"\.(f\d{2,3}|temp|tmp|part)$", re.IGNORECASE)
+# `x.f137.mp4` has a format's id. `x.flute.mp4` may be one, and is taken for one only beside an `x`.
+_HALF = re.compile(r"(.+?)\.f(.+)")
+_FORMAT = re.compile(r"\d\d|[-_=]\d|hls|dash|http|audio|video|source", re.IGNORECASE)
+MAX_ID_BYTES = 255 - len(".safetensors")
+REJECTED_FILE = "rejected.json"
 GENERATED_PREFIX = "generated_"
 _SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN"}
 
@@ -30,13 +37,17 @@ def find_videos(folder: Path) -> Found:
     """Every video below `folder`, through links. Hidden and unfinished files are passed over."""
     by_id: dict[str, dict[Path, Path]] = {}
     refused = {}
-    for path in walk(folder):
-        if path.suffix.lower() not in VIDEO_SUFFIXES or _UNFINISHED.search(path.stem):
+    named = [path for path in walk(folder) if path.suffix.lower() in VIDEO_SUFFIXES]
+    stems = {(path.parent, path.stem) for path in named}
+    for path in named:
+        if _UNFINISHED.search(path.stem) or _is_half(path, stems):
             continue
         if not path.is_file():
             refused[path] = "it is a link to nothing, or no ordinary file"
         elif any(unicodedata.category(letter) == "Cs" for letter in str(path)):
             refused[path] = "its name is not UTF-8; rename it"
+        elif len(video_id(path).encode()) > MAX_ID_BYTES:
+            refused[path] = f"its name is longer than {MAX_ID_BYTES} bytes; shorten it"
         else:  # Two links to one file are one video.
             by_id.setdefault(video_id(path), {}).setdefault(path.resolve(), path)
     videos = {}
@@ -48,6 +59,20 @@ def find_videos(folder: Path) -> Found:
         else:
             videos[id] = first
     return Found(videos, refused)
+
+
+def _is_half(path: Path, stems: set[tuple[Path, str]]) -> bool:
+    """Whether it is a downloader's picture without its sound, or the reverse."""
+    found = _HALF.fullmatch(path.stem)
+    if not (
+        found and path.is_file() and (_FORMAT.search(found[2]) or (path.parent, found[1]) in stems)
+    ):
+        return False
+    from shrike_avqa.features.video.source import open_source
+
+    with suppress(UnreadableVideo), open_source(path) as source:
+        return source.audio is None
+    return True
 
 
 def video_id(path: Path) -> str:
@@ -85,10 +110,11 @@ def loose_id(typed: str) -> str:
 class Ids:
     """The ids that exist. Only these are ever made into paths, so no id leads out of its folder."""
 
-    def __init__(self, known: Iterable[str]) -> None:
+    def __init__(self, known: Iterable[str], rejected: Iterable[str] = ()) -> None:
+        """What may mean one of the `rejected` videos is not taken for another."""
         self._exact = set(known)
         self._loose: dict[str, list[str]] = {}
-        for id in sorted(self._exact):
+        for id in sorted({*self._exact, *rejected}):
             self._loose.setdefault(loose_id(id), []).append(id)
 
     def __iter__(self) -> Iterator[str]:
@@ -99,7 +125,7 @@ class Ids:
         if typed in self._exact:
             return typed
         candidates = self._loose.get(loose_id(typed), [])
-        return candidates[0] if len(candidates) == 1 else None
+        return candidates[0] if len(candidates) == 1 and candidates[0] in self._exact else None
 
     def require(self, typed: str, among: str, hint: str = "") -> str:
         """The id that a user means."""
@@ -110,7 +136,10 @@ class Ids:
     def why_not(self, typed: str) -> str:
         """Why `find` found nothing."""
         if candidates := self._loose.get(loose_id(typed)):
-            return f"{typed!r} could be {' or '.join(candidates)}"
+            is_one = len(candidates) == 1 or typed in candidates
+            return f"{typed!r} " + (
+                "was rejected" if is_one else f"could be {' or '.join(candidates)}"
+            )
         return f"there is no video {typed!r}"
 
 
@@ -143,3 +172,9 @@ def digest_sources(videos: dict[str, Path]) -> tuple[list[tuple[str, Path, str]]
 def is_generated(video_id: str) -> bool:
     """Whether the demo's generator made this video, so that results on it can be labelled."""
     return video_id.startswith(GENERATED_PREFIX)
+
+
+def read_rejected(features: Path) -> dict[str, str]:
+    """Why each video that the folder of features lacks was rejected, by id."""
+    path = features / REJECTED_FILE
+    return dict(json.loads(path.read_bytes())) if path.exists() else {}

@@ -31,11 +31,14 @@ from shrike_avqa.pipeline.workspace.code import code_digest
 from shrike_avqa.pipeline.workspace.paths import Workspace
 from shrike_avqa.record import write_record
 
+CODE = code_digest(__name__)  # as it was imported
+
 
 def train_answerer(workspace: Workspace, folder: Path, curves: Path, display: Display) -> None:
     """Write a model's folder, which is all that answering a question needs."""
     settings, cache = workspace.settings, WorkCache.default()
     model, schedule = settings.model, settings.train_answer
+    code = workspace.network_code()  # before the import, so that an edit meanwhile is noticed
     own = import_network(schedule.network, workspace.code_folders) if schedule.is_own else None
     recipe, encoder = (
         recipe_of(settings.features, settings.clip),
@@ -60,10 +63,10 @@ def train_answerer(workspace: Workspace, folder: Path, curves: Path, display: Di
     corpus, (train, val) = stored.gather(splits, answers, runtime.device)
     torch.manual_seed(schedule.seed)
     sizes = stored.sizes(model.width if graph else 0, len(answers))
-    network, code = build_answerer(model, schedule, sizes, own), workspace.network_code()
+    network = build_answerer(model, schedule, sizes, own)
     inputs = (
         repr((model, schedule, encoder)),
-        [code, code_digest(__name__)],
+        [code, CODE],
         cache.digest_all(graph_model / DECODER_FILE) if graph else None,
         cache.digest_all(workspace.artifact(TRAINING_FILE)),
         [stored.features.fingerprint(split.recordings) for split in splits],

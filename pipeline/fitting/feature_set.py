@@ -13,7 +13,7 @@ from shrike_avqa.features.video.timeline import segment_steps
 from shrike_avqa.models.settings import VideoWidths
 from shrike_avqa.models.tables import VideoReader
 from shrike_avqa.pipeline.data.questions import Question
-from shrike_avqa.pipeline.data.videos import Ids, ids_in
+from shrike_avqa.pipeline.data.videos import Ids, ids_in, read_rejected
 from shrike_avqa.pipeline.work.cache import make_key
 from shrike_avqa.pipeline.work.display import Display, counted
 
@@ -38,7 +38,7 @@ class FeatureSet:
 
     def __init__(self, folder: Path, recipe: Recipe) -> None:
         self.folder, self.recipe = folder, recipe
-        self.ids = Ids(ids_in(folder, ".safetensors"))
+        self.ids = Ids(ids_in(folder, ".safetensors"), read_rejected(folder))
         self._keys: dict[str, str] = {}
         self._steps: dict[str, int] = {}
         self._widths: dict[VideoWidths, str] = {}

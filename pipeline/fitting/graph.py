@@ -25,13 +25,16 @@ from shrike_avqa.pipeline.work.display import Display, counted
 from shrike_avqa.pipeline.workspace.code import code_digest
 from shrike_avqa.pipeline.workspace.paths import Workspace
 
+CODE = code_digest(__name__)  # as it was imported
 HELD_OUT_EVERY = 10
+LEAST_FILLED = 0.05  # the share of the training segments that must have a triplet
 
 
 class Encoded(NamedTuple):
     """The targets, and what went into them."""
 
     targets: GraphTargets
+    segments: list[int]  # of each video
     annotators: list[AnnotatorInfo]
     corrected_segments: int
     cut_triplets: int
@@ -55,10 +58,12 @@ def train_decoder(
     ids, objects = [*fitted, *held_out], settings.annotate.vocabulary.objects
     shape = (len(ids), settings.clip.segments, settings.train_graph.queries)
     encoded = encode_graphs(map(graphs.read, ids), objects, shape)
-    if not encoded.targets.mask[: len(fitted)].any():
+    filled = int(encoded.targets.triplets[: len(fitted)].flatten(2).any(dim=-1).sum())
+    if filled <= LEAST_FILLED * (total := sum(encoded.segments[: len(fitted)])):
         raise InputError(
-            "No training video has a scene graph. See why with `shrike inspect`, bring graphs in "
-            "with `shrike correct --from DIR`, or set model.scene_graph to false."
+            f"Only {filled:,} of the training videos' {total:,} segments have a scene graph with "
+            "anything in it. See why with `shrike inspect`, bring graphs in with "
+            "`shrike correct --from DIR`, or set model.scene_graph to false."
         )
     if cut := encoded.cut_triplets:
         display.say(
@@ -76,7 +81,7 @@ def train_decoder(
     inputs = (
         repr((settings.model, settings.train_graph, objects, len(fitted))),
         features.fingerprint(recordings),
-        code_digest(__name__),
+        CODE,
         [hashlib.sha256(part.numpy().tobytes()).hexdigest() for part in encoded.targets],
     )
     run = fit_resumably(task, settings.train_graph, runtime, inputs, curves, display)
@@ -123,8 +128,9 @@ def encode_graphs(
     things = {name: number for number, name in enumerate(objects, 1)}
     triplets, mask = np.zeros((*shape, 3), np.int64), np.zeros(shape[:2], bool)
     annotators: dict[AnnotatorInfo, None] = {}
-    corrected = cut = 0
+    segments, corrected, cut = [], 0, 0
     for video, annotation in enumerate(annotations):
+        segments.append(len(annotation.segments))
         for place, segment in enumerate(annotation.segments[: shape[1]]):
             graph = sorted(unnumbered(segment.triplets), key=_importance)
             mask[video, place] = segment.status == "ok"
@@ -141,4 +147,4 @@ def encode_graphs(
                     "annotate.instruments. Run `dvc repro annotate`."
                 ) from None
     targets = GraphTargets(torch.from_numpy(triplets), torch.from_numpy(mask))
-    return Encoded(targets, [*annotators], corrected, cut)
+    return Encoded(targets, segments, [*annotators], corrected, cut)

@@ -28,7 +28,7 @@ from shrike_avqa.pipeline.data.cards import (
     DecoderCard,
     read_answer_card,
 )
-from shrike_avqa.pipeline.workspace.code import source_files
+from shrike_avqa.pipeline.workspace.code import code_digest, source_files
 from shrike_avqa.pipeline.workspace.paths import Workspace
 from shrike_avqa.pipeline.workspace.settings import RunSettings
 
@@ -87,6 +87,9 @@ def import_network(name: str, folders: Sequence[Path]) -> Builder:
         sys.path = before
     if Path(found.__file__ or "").resolve() != source.resolve():
         raise InputError(f"{name}: another {module}, {found.__file__}, is in use. Rename {source}.")
+    code = code_digest(module, folders, ours=False)
+    if vars(found).setdefault("__shrike_code__", code) != code:
+        raise InputError(f"{name}: {source} has changed since it was imported. Restart Python.")
     kind = getattr(found, attribute, None)
     if not (isinstance(kind, type) and issubclass(kind, nn.Module)):
         raise InputError(f"{name}: {source} has no torch.nn.Module called {attribute}.")

@@ -1,5 +1,6 @@
 """The deployment shrike/reproduce, which runs `dvc repro` in a workspace."""
 
+import json
 import logging
 from collections.abc import Callable, Mapping
 from datetime import timedelta
@@ -21,8 +22,9 @@ from shrike_avqa.pipeline.orchestration.dvc_process import claimed_log, run_dvc
 from shrike_avqa.pipeline.orchestration.recording import failed_state, redacted
 from shrike_avqa.pipeline.orchestration.server import server_answers
 from shrike_avqa.pipeline.orchestration.stage_flow import PARENT_VARIABLE
+from shrike_avqa.pipeline.stages.stamp import OVERRIDES_VARIABLE
 from shrike_avqa.pipeline.workspace.paths import Workspace
-from shrike_avqa.pipeline.workspace.settings import load_settings, read_yaml, write_params
+from shrike_avqa.pipeline.workspace.settings import load_settings, read_yaml
 from shrike_avqa.pipeline.workspace.upgrade import upgrade
 
 RUNS_CODE = {"annotate.server_command", "train_answer.network"}
@@ -37,8 +39,8 @@ def reproduce(
     Args:
         workspace: The workspace's absolute path.
         target: The stage to reach. By default, all of them.
-        overrides: Settings to write to params.yaml and run as a DVC experiment, such as
-            {"train_answer.epochs": 5}.
+        overrides: Settings for this run alone, which is then a DVC experiment in a copy of the
+            workspace, such as {"train_answer.epochs": 5}.
     """
     log = get_run_logger()
     logging.getLogger("prefect.flow_runs").addFilter(_is_news)
@@ -81,12 +83,10 @@ def run_in_workspace(
     for name in RUNS_CODE & overrides.keys():
         raise InputError(f"{name} runs a program of its own, so set it in params.yaml.")
     load_settings(root / "params.yaml", overrides)
-    variables = {PARENT_VARIABLE: str(flow_run.id)}
+    # `--set-param` would read a value's commas as a sweep, and its ${...} as a variable.
+    variables = {PARENT_VARIABLE: str(flow_run.id), OVERRIDES_VARIABLE: json.dumps(overrides)}
     with claimed_log(workspace.private("reproduce.log"), say) as log:
-        if overrides:
-            # `--set-param` would read a value's commas as a sweep, and its ${...} as a variable.
-            write_params(root / "params.yaml", overrides, root / "params.yaml")
-        command = ["exp", "run"] if overrides else ["repro"]
+        command = ["exp", "run", "--temp"] if overrides else ["repro"]
         return run_dvc([*command, *(["--", target] if target else [])], root, variables, log, say)
 
 

@@ -1,6 +1,5 @@
 """Every video as the browser lists it, and its graphs as its page shows them."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from shrike_avqa.annotation.schema import Annotation, Segment
 from shrike_avqa.annotation.vocabulary import PERSON, SCENE, class_of
 from shrike_avqa.pipeline.data.graphs import Graphs
 from shrike_avqa.pipeline.data.manifest import ClipEntry, Rejected, clip_path, read_manifest
-from shrike_avqa.pipeline.data.videos import ids_in
+from shrike_avqa.pipeline.data.videos import ids_in, read_rejected, video_id
 from shrike_avqa.pipeline.report.media import Footage
 from shrike_avqa.pipeline.report.pages import write_data
 from shrike_avqa.pipeline.scoring.graphs import suspect
@@ -69,9 +68,9 @@ class VideoIndex:
         if workspace.artifact("clips", "manifest.json").exists():
             manifest = read_manifest(workspace)
             self.clips, self.rejected = manifest.videos, [*manifest.rejected]
-        if (unimported := workspace.artifact("features", "rejected.json")).exists():
-            reasons = json.loads(unimported.read_bytes())
-            self.rejected += [Rejected(source=id, reason=why) for id, why in reasons.items()]
+        told = {video_id(Path(file.source)) for file in self.rejected}
+        reasons = read_rejected(workspace.artifact("features")).items()
+        self.rejected += [Rejected(source=id, reason=why) for id, why in reasons if id not in told]
         self.ids = sorted({*self.clips, *ids_in(workspace.artifact("features"), ".safetensors")})
 
     def footage(self, id: str) -> Footage | None:

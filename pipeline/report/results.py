@@ -67,8 +67,10 @@ def write_results(
 
 def _as_trained(settings: Settings, card: AnswerModelCard) -> Settings:
     """params.yaml may have been edited since the model was trained, so the card prevails."""
+    by = card.decoder.annotators if card.decoder else []
     trained = {
         "clip": settings.clip.model_copy(update=dict(card.sampling)),
+        "annotate": settings.annotate.model_copy(update={"model": by[0].model} if by else {}),
         "features": card.features,
         "model": card.model,
         "train_graph": card.decoder.settings if card.decoder else settings.train_graph,

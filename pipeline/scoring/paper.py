@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from operator import attrgetter
 
 from shrike_avqa.annotation.backends.registry import describe
+from shrike_avqa.pipeline.data.cards import short_name
 from shrike_avqa.pipeline.scoring.accuracy import OVERALL, Tally
 from shrike_avqa.pipeline.workspace.settings import Settings
 
@@ -53,7 +54,7 @@ def is_music_avqa_test(groups: Mapping[str, Tally]) -> bool:
 
 def differences_from_paper(settings: Settings) -> list[tuple[str, str, str]]:
     """Each setting that the paper states and that differs here: its name, theirs and ours."""
-    pairs = [("annotate.model", _ANNOTATOR, describe(settings.annotate).model)]
+    pairs = [("annotate.model", _ANNOTATOR, short_name(describe(settings.annotate).model))]
     pairs += [(k, _text(value), _text(attrgetter(k)(settings))) for k, value in RECIPE.items()]
     return [(name, theirs, ours) for name, theirs, ours in pairs if theirs != ours]
 

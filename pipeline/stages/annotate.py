@@ -12,18 +12,19 @@ from shrike_avqa.pipeline.workspace.paths import Workspace
 def run(workspace: Workspace, display: Display, executor: Executor) -> None:
     """Write annotations/<id>.json."""
     settings, manifest = workspace.settings, read_manifest(workspace)
-    task = AnnotateTask(run=settings.run, settings=settings.annotate)
-    items = segment_items(task, workspace, manifest)
 
     def publish(item: Item, result: bytes) -> None:
         text = annotation_text(task.annotation(item, result, manifest.videos[item.id]))
         workspace.artifact("annotations", f"{item.id}.json").write_text(text, encoding="utf-8")
 
-    if not settings.model.scene_graph:
-        known = counted(len(items) - len(publish_cached(task, items, publish)), "video")
-        display.say(f"annotate: model.scene_graph is false; {known} from the work cache, no others")
-        return
-    problems, summary = process(task, items, publish, display, executor)
+    wanted = AnnotateTask(run=settings.run, settings=settings.annotate)
+    with wanted.identified(display.say, may_ask=settings.model.scene_graph) as task:
+        items = segment_items(task, workspace, manifest)
+        if not settings.model.scene_graph:
+            known = counted(len(items) - len(publish_cached(task, items, publish)), "video")
+            display.say(f"annotate: model.scene_graph is false; {known} from the work cache alone")
+            return
+        problems, summary = process(task, items, publish, display, executor)
     display.say(summary)
     note = "To ask these again, run `dvc repro --force --single-item annotate`."
     report_rejects(problems, len(items), settings.clip.max_rejected, note, display)

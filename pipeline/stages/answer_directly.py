@@ -11,7 +11,6 @@ from shrike_avqa.pipeline.tasks.annotate import (
     REPLIES,
     DirectAnswerTask,
 )
-from shrike_avqa.pipeline.work.cache import make_key
 from shrike_avqa.pipeline.work.display import Display
 from shrike_avqa.pipeline.work.executor import Executor, process, report_rejects
 from shrike_avqa.pipeline.work.task import Item
@@ -21,11 +20,12 @@ from shrike_avqa.pipeline.workspace.paths import Workspace
 def run(workspace: Workspace, display: Display, executor: Executor) -> None:
     """Write direct/metrics.json. A question with no video or no reply counts as wrong."""
     answers = answer_list(read_split(workspace, "train"))
-    task = DirectAnswerTask(
+    wanted = DirectAnswerTask(
         run=workspace.settings.run, settings=workspace.settings.annotate, answers=answers
     )
     tests = [name for name in read_index(workspace).splits if name not in FITTED_SPLITS]
-    metrics = {name: _score(workspace, task, name, display, executor) for name in tests}
+    with wanted.identified(display.say) as task:
+        metrics = {name: _score(workspace, task, name, display, executor) for name in tests}
     workspace.artifact("direct", "metrics.json").write_text(json.dumps(metrics, indent=2) + "\n")
 
 
@@ -34,20 +34,18 @@ def _score(
 ) -> object:
     manifest, questions = read_manifest(workspace), read_split(workspace, split)
     clips, sampling = manifest.videos, manifest.sampling.model_dump()
-    known, identity, items = Ids(clips), make_key(task.name, task.identity()), []
+    known, sources, details = Ids(clips, manifest.rejected_ids), [], []
     for row, question in enumerate(questions):
         picture, sound = (known.find(id or question.video_id) for id in ("", question.sound_id))
         if picture and sound:
-            contents = (clips[id].content(sampling) for id in (picture, sound))
-            item = Item(
-                id=str(row),
-                path=str(clip_path(workspace, picture)),
-                key=make_key(identity, *contents, question.question),
-                steps=clips[picture].segments,
-                question=question.question,
-                sound_path="" if sound == picture else str(clip_path(workspace, sound)),
-            )
-            items.append(item)
+            parts = [*(clips[id].content(sampling) for id in (picture, sound)), question.question]
+            sources.append((str(row), clip_path(workspace, picture), "\n".join(parts)))
+            heard = "" if sound == picture else str(clip_path(workspace, sound))
+            details.append((clips[picture].segments, question.question, heard))
+    items = [
+        item._replace(steps=steps, question=text, sound_path=heard)
+        for item, (steps, text, heard) in zip(task.items(sources), details, strict=True)
+    ]
     given: list[str | None] = [None] * len(questions)
 
     def publish(item: Item, result: bytes) -> None:

@@ -4,6 +4,7 @@ DVC watches these notes. By itself it sees neither installed code nor the inside
 """
 
 import json
+import os
 import shutil
 from collections.abc import Callable
 from operator import attrgetter
@@ -17,8 +18,10 @@ from shrike_avqa.pipeline.work.display import Display
 from shrike_avqa.pipeline.work.executor import Executor
 from shrike_avqa.pipeline.workspace.code import code_digest
 from shrike_avqa.pipeline.workspace.paths import Workspace
+from shrike_avqa.pipeline.workspace.settings import write_params
 from shrike_avqa.pipeline.workspace.upgrade import LINKS
 
+OVERRIDES_VARIABLE = "SHRIKE_OVERRIDES"  # a deployment's, as JSON, for its copy of a workspace
 READS = {
     "clip": ["videos"],
     "annotate": ["annotator"],
@@ -35,6 +38,10 @@ READS = {
 def run(workspace: Workspace, display: Display, _: Executor) -> None:
     """Write stamps/<stage>.json."""
     shutil.rmtree(workspace.root / LINKS, ignore_errors=True)
+    if workspace.root != workspace.home and (overrides := os.environ.get(OVERRIDES_VARIABLE)):
+        params = workspace.root / "params.yaml"
+        write_params(params, json.loads(overrides), params)
+        workspace = Workspace.open(workspace.root)
     for stage in workspace.stages:
         if stage != "stamp":
             write_stamp(workspace, stage)

@@ -10,7 +10,7 @@ from uuid import uuid4
 from shrike_avqa.errors import InputError
 from shrike_avqa.pipeline.data.questions import write_questions
 from shrike_avqa.pipeline.data.splits import read_splits, seeded_order
-from shrike_avqa.pipeline.data.videos import Ids, find_videos, is_generated
+from shrike_avqa.pipeline.data.videos import Ids, find_videos, is_generated, video_id
 from shrike_avqa.pipeline.stages.stamp import stamp_of
 from shrike_avqa.pipeline.study.catalogue import Choices, find_study
 from shrike_avqa.pipeline.study.results import Metrics, StudyResult, lines_of, plot, table
@@ -111,8 +111,8 @@ def _metrics(copy: Workspace, stage: str) -> Metrics:
 
 def write_subset(workspace: Workspace, size: int, folder: Path) -> dict[str, Any]:
     """Link `size` videos and write their questions under `folder`; return the settings for them."""
-    videos, splits = find_videos(workspace.videos).videos, read_splits(workspace)
-    known = Ids(videos)
+    (videos, refused), splits = find_videos(workspace.videos), read_splits(workspace)
+    known = Ids(videos, map(video_id, refused))
     asked = {id for split in splits.values() for q in split if (id := known.find(q.video_id))}
     chosen = set(seeded_order(asked)[:size])
 

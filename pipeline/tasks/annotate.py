@@ -1,10 +1,11 @@
 """Ask a model for each segment's scene graph."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from textwrap import shorten
+from typing import Literal, Self
 
 from pydantic import TypeAdapter
 
@@ -20,11 +21,13 @@ from shrike_avqa.annotation.backends.interface import (
 from shrike_avqa.annotation.backends.server_process import serving
 from shrike_avqa.annotation.schema import Annotation, RawReply, read_segment
 from shrike_avqa.annotation.settings import AnnotateSettings
+from shrike_avqa.errors import InputError
 from shrike_avqa.features.prefetch import prefetch
 from shrike_avqa.features.video.stored import read_clip
 from shrike_avqa.features.video.timeline import ClipInfo
 from shrike_avqa.pipeline.data.manifest import Manifest, clip_path
-from shrike_avqa.pipeline.work.cache import WorkCache, make_key
+from shrike_avqa.pipeline.data.questions import answer_key
+from shrike_avqa.pipeline.work.cache import WorkCache, exclusively, make_key
 from shrike_avqa.pipeline.work.task import Item, VideoTask
 from shrike_avqa.pipeline.workspace.paths import Workspace
 
@@ -38,6 +41,7 @@ class AnnotateTask(VideoTask):
     name = "annotate"
 
     settings: AnnotateSettings
+    served: str | None = None  # the model that a server says it runs
 
     @property
     def needs(self) -> Literal["server", "device"]:
@@ -45,25 +49,80 @@ class AnnotateTask(VideoTask):
 
     @property
     def resources(self) -> Resources:
-        return Resources(self.run.device, self.run.request_batch, self.run.request_timeout)
+        run = self.run
+        return Resources(run.device, run.request_batch, run.request_timeout, self.served)
+
+    def asked(self) -> dict[str, object]:
+        """What the settings say of the replies."""
+        return registry.identity(self.settings)
 
     def identity(self) -> object:
-        return registry.identity(self.settings) | self._replaced()
+        return self.asked() | self._replaced() | ({"served": self.served} if self.served else {})
 
-    def session(self) -> AbstractContextManager[object]:
-        return serving(self.settings)
+    def items(self, sources: Iterable[tuple[str, Path, str]]) -> list[Item]:
+        items = super().items(sources := list(sources))
+        # Release 0.1.0 went by the name in the settings, which holds if it was a true one.
+        is_true = self.settings.model or self.served == registry.describe(self.settings).model
+        if not (self.served and is_true):
+            return items
+        former = self.model_copy(update={"served": None}).items(sources)
+        return [item._replace(former=[old.key]) for item, old in zip(items, former, strict=True)]
+
+    def is_unchanged(self, item: Item) -> bool:
+        return item.key == super().items([(item.id, Path(), item.content)])[0].key
+
+    @contextmanager
+    def session(self, say: Callable[[str], None]) -> Iterator[None]:
+        lock = WorkCache.default().lock_file(make_key(self.settings.url))
+        starts = self.needs == "server" and self.settings.server_command
+        turn = exclusively(lock, "another run's server", say) if starts else nullcontext()
+        with turn, serving(self.settings):
+            yield
+
+    @contextmanager
+    def identified(self, say: Callable[[str], None], may_ask: bool = True) -> Iterator[Self]:
+        """This task with `served`. A server that is down, or ours to start, is as it last said."""
+        cache, settings = WorkCache.default(), self.settings
+        memory = make_key(settings.url, settings.server_command, settings.model)
+        last = cache.get("models", memory) if self.needs == "server" else None
+        served = last.decode() if last else None
+        with ExitStack() as stack:
+            if self.needs == "server" and may_ask and not (served and settings.server_command):
+                from shrike_avqa.annotation.backends.server import served_model
+
+                stack.enter_context(self.session(say))
+                settings = settings.model_copy(update={"server_command": None})  # It runs now.
+                with suppress(InputError):  # If there is any work, that tells why.
+                    model = registry.describe(settings).model
+                    served = served_model(model, settings.url, self.run.request_timeout)
+                    cache.put("models", memory, served.encode())
+            try:
+                yield self.model_copy(update={"settings": settings, "served": served})
+            except InputError:
+                if settings.server_command:  # It may start another model now.
+                    cache.remove("models", memory)
+                raise
 
     @cached_property
     def annotator(self) -> Annotator:
         return registry.load_annotator(self.settings, self.resources)
 
     def compute(self, items: Sequence[Item]) -> Iterator[bytes]:
-        for replies in self.annotator.annotate(prefetch(read_moments, items, DECODING_THREADS)):
-            yield pack_replies(replies)
+        """Where some of a video's replies are known and usable, only the others are asked for."""
+        cache, known, lacking = WorkCache.default(), [], []
+        for item in items:
+            old = REPLIES.validate_json(cache.get(self.name, item.key) or b"[]")
+            good = {s: raw for s, raw in zip(item.steps, old, strict=False) if not self._error(raw)}
+            known.append(good)
+            lacking.append(item._replace(steps=[step for step in item.steps if step not in good]))
+        videos = self.annotator.annotate(prefetch(read_moments, lacking, DECODING_THREADS))
+        for item, good, replies in zip(items, known, videos, strict=True):
+            new = map(_raw, replies)
+            yield REPLIES.dump_json([good.get(step) or next(new) for step in item.steps])
 
     def fault(self, result: bytes) -> str | None:
         replies = REPLIES.validate_json(result)
-        errors = [raw.error for raw in replies if raw.reply is None]
+        errors = [*filter(None, map(self._error, replies))]
         return f"{len(errors)} of {len(replies)} requests failed: {errors[0]}" if errors else None
 
     def annotation(self, item: Item, result: bytes, clip: ClipInfo) -> Annotation:
@@ -73,7 +132,12 @@ class AnnotateTask(VideoTask):
             for step, raw in zip(item.steps, REPLIES.validate_json(result), strict=True)
         ]
         by = registry.describe(self.settings)
+        by = by.model_copy(update={"model": self.served or by.model})
         return Annotation(video_id=item.id, annotator=by, key=item.key, segments=segments)
+
+    def _error(self, raw: RawReply) -> str | None:
+        error = read_segment(0, raw, self.settings).error
+        return f"{error}: {shorten(raw.reply, 60)!r}" if error and raw.reply is not None else error
 
     def _replaced(self) -> dict[str, object]:
         """A local model goes by its files' sizes and times, until other bytes take those over."""
@@ -99,15 +163,10 @@ def read_moments(item: Item) -> list[Moment]:
     return [Moment(frame, sound) for frame, sound in zip(clip.frames, clip.sound, strict=True)]
 
 
-def pack_replies(replies: Sequence[Reply | Failure]) -> bytes:
-    """The task's result."""
-    raw = [
-        RawReply(reply=None, error=reply.reason)
-        if isinstance(reply, Failure)
-        else RawReply(reply=reply.text.encode(errors="replace").decode(), cut_off=reply.cut_off)
-        for reply in replies
-    ]
-    return REPLIES.dump_json(raw)
+def _raw(reply: Reply | Failure) -> RawReply:
+    if isinstance(reply, Failure):
+        return RawReply(reply=None, error=reply.reason)
+    return RawReply(reply=reply.text.encode(errors="replace").decode(), cut_off=reply.cut_off)
 
 
 class DirectAnswerTask(AnnotateTask):
@@ -118,8 +177,8 @@ class DirectAnswerTask(AnnotateTask):
 
     answers: list[str]
 
-    def identity(self) -> object:
-        return registry.answerer_identity(self.settings, self.answers) | self._replaced()
+    def asked(self) -> dict[str, object]:
+        return registry.answerer_identity(self.settings, self.answers)
 
     @cached_property
     def answerer(self) -> Answerer:
@@ -127,7 +186,12 @@ class DirectAnswerTask(AnnotateTask):
 
     def compute(self, items: Sequence[Item]) -> Iterator[bytes]:
         for reply in self.answerer.answer(prefetch(_read_question, items, DECODING_THREADS)):
-            yield pack_replies([reply])
+            yield REPLIES.dump_json([_raw(reply)])
+
+    def _error(self, raw: RawReply) -> str | None:
+        if raw.reply is None or answer_key(raw.reply) in map(answer_key, self.answers):
+            return raw.error
+        return f"the reply is none of the answers: {shorten(raw.reply, 60)!r}"
 
 
 def _read_question(item: Item) -> tuple[list[Moment], str]:

@@ -8,12 +8,11 @@ from pathlib import Path
 
 from dvc.api import DVCFileSystem
 
-from shrike_avqa.annotation.backends.interface import Failure, Reply
-from shrike_avqa.annotation.schema import Annotation
+from shrike_avqa.annotation.schema import Annotation, RawReply
 from shrike_avqa.features.stored import header_of
 from shrike_avqa.pipeline.data.manifest import Manifest
 from shrike_avqa.pipeline.data.recipe import IMPORTED
-from shrike_avqa.pipeline.tasks.annotate import pack_replies
+from shrike_avqa.pipeline.tasks.annotate import REPLIES
 from shrike_avqa.pipeline.tasks.clip import pack_clip
 from shrike_avqa.pipeline.work.cache import WorkCache
 from shrike_avqa.pipeline.work.display import Display
@@ -40,11 +39,13 @@ def _entries(workspace: Workspace, display: Display) -> Iterator[tuple[str, str,
     for _, content in _recorded(workspace, "annotations", display):
         annotation = Annotation.model_validate_json(content)
         if annotation.key:
-            replies = [
-                Failure(s.error or "") if s.reply is None else Reply(s.reply, s.cut_off)
+            raw = [
+                RawReply(
+                    reply=s.reply, cut_off=s.cut_off, error=s.error if s.reply is None else None
+                )
                 for s in annotation.segments
             ]
-            yield "annotate", annotation.key, pack_replies(replies)
+            yield "annotate", annotation.key, REPLIES.dump_json(raw)
     for path, content in _recorded(workspace, "features", display):
         if path.suffix == ".safetensors" and (header := header_of(content)).device != IMPORTED:
             yield "extract", header.key, content

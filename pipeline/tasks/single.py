@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 
 from shrike_avqa.annotation.schema import Annotation
@@ -12,9 +13,9 @@ from shrike_avqa.pipeline.data.manifest import ClipEntry
 from shrike_avqa.pipeline.data.videos import digest_sources, video_id
 from shrike_avqa.pipeline.tasks.annotate import AnnotateTask
 from shrike_avqa.pipeline.tasks.clip import ClipTask
+from shrike_avqa.pipeline.work.cache import make_key
 from shrike_avqa.pipeline.work.display import Display
 from shrike_avqa.pipeline.work.executor import Executor, InProcess, process
-from shrike_avqa.pipeline.work.pool import WorkerPool
 from shrike_avqa.pipeline.work.task import Item, VideoTask
 from shrike_avqa.pipeline.workspace.settings import RunSettings, Settings
 
@@ -37,18 +38,25 @@ def clipped(
 
 def process_one(task: VideoTask, item: Item, video: Path, display: Display) -> bytes:
     """The item's result. Only decoding, which a file can crash or hang, gets a process."""
-    executor, results = Executor(Path.cwd(), WorkerPool if task.opens_sources else InProcess), []
+    executor, results = (Executor if task.opens_sources else InProcess)(Path.cwd()), []
     problems = process(task, [item], lambda _, r: results.append(r), display, executor).problems
     if not results:
         raise InputError(f"{video} cannot be used: {problems[item.id]}")
-    return results[0]
+    return results[-1]
 
 
 def annotate_video(video: Path, settings: Settings, display: Display) -> Annotation:
     """What the stages `clip` and `annotate` would make of it."""
     sampling = settings.clip.sampling
-    task = AnnotateTask(run=settings.run, settings=settings.annotate)
-    with clipped(video, sampling, settings.run, display) as (path, entry):
+    identified = AnnotateTask(run=settings.run, settings=settings.annotate).identified(display.say)
+    with clipped(video, sampling, settings.run, display) as (path, entry), identified as task:
         (item,) = task.items([(video_id(video), path, entry.content(sampling.model_dump()))])
         item = item._replace(steps=entry.segments)
-        return task.annotation(item, process_one(task, item, video, display), entry)
+        loaded = _last_used(task, make_key(task.identity()))
+        return task.annotation(item, process_one(loaded, item, video, display), entry)
+
+
+@lru_cache(maxsize=1)
+def _last_used(task: AnnotateTask, identity: str) -> AnnotateTask:
+    """The last call's task if it is the same, since that one has its model loaded."""
+    return task

@@ -18,6 +18,7 @@ from platformdirs import user_cache_path
 from shrike_avqa.errors import InputError
 
 KEY = re.compile("[0-9a-f]{64}")
+OURS = re.compile(rf"{KEY.pattern}|\.tmp\w{{6}}$")  # or what safetensors was writing
 CHECK_BYTES = hashlib.sha256().digest_size
 # Only these folders are ever pruned, whatever else SHRIKE_CACHE holds.
 SHELVES = {
@@ -31,6 +32,7 @@ SHELVES = {
 }
 REPLY_SHELVES = ("annotate", "answer")
 HOUR, CHECKPOINT_DAYS = 3600, 7
+CLOCK_TICK = 2  # seconds, on the coarsest file systems
 
 
 def make_key(*parts: object) -> str:
@@ -82,7 +84,7 @@ class WorkCache:
     def entries(self, shelf: str) -> Iterator[Path]:
         """Every file on a shelf, with those that a killed run left half written."""
         # By its name, so that pruning spares a user's own files in a folder of the same name.
-        return (path for path in (self.root / shelf).rglob("*") if KEY.match(path.name))
+        return (path for path in (self.root / shelf).rglob("*") if OURS.match(path.name))
 
     def remove(self, shelf: str, key: str) -> None:
         """Drop an entry, if it is there and is ours to drop."""
@@ -99,7 +101,8 @@ class WorkCache:
             for path in self.entries(shelf):
                 with suppress(FileNotFoundError):  # A running stage may have renamed it.
                     facts = path.stat()
-                    if now - facts.st_mtime >= HOUR * (1 if path.suffix == ".partial" else hours):
+                    is_half_written = path.suffix == ".partial" or path.name.startswith(".")
+                    if now - facts.st_mtime >= HOUR * (1 if is_half_written else hours):
                         path.unlink()
                         files, size = files + 1, size + facts.st_size
         return files, size
@@ -123,13 +126,15 @@ class WorkCache:
 
     def digest(self, path: Path) -> str:
         """The SHA-256 of a file, read again only after the file has changed."""
-        facts = path.stat()
+        start, facts = time.time(), path.stat()
         key = make_key(str(path.absolute()), facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns)
         if known := self.get("digests", key):
             return known.decode()
         with path.open("rb") as file:
             digest = hashlib.file_digest(file, "sha256").hexdigest()
-        self.put("digests", key, digest.encode())
+        # Another write within the same tick would leave the file's times as they are.
+        if start - facts.st_ctime > CLOCK_TICK and path.stat().st_ctime_ns == facts.st_ctime_ns:
+            self.put("digests", key, digest.encode())
         return digest
 
     def digest_all(self, path: Path) -> list[tuple[str, str]]:

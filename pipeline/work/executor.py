@@ -29,7 +29,7 @@ Attempt = Callable[[int, Callable[[], None]], None]  # given a batch's number, a
 
 
 class Workers(Protocol):
-    """Where batches are worked on: this process, a pool of others, or a cluster."""
+    """Where batches are worked on: a pool of processes, or a cluster."""
 
     def capacity(self) -> int:
         """How many batches it can take at once, which may change."""
@@ -39,23 +39,6 @@ class Workers(Protocol):
 
     def close(self) -> None:
         """Stop all work, and free the devices."""
-
-
-class InProcess:
-    """For one video at a time, since the task keeps its model loaded between calls."""
-
-    def __init__(self, job: Job) -> None:
-        self._job = job
-
-    def capacity(self) -> int:
-        return 1
-
-    def work(self, batch: Sequence[Item], finish: Finish) -> None:
-        for outcome in work_on(self._job.task, self._job.cache, batch, claim=False):
-            finish(outcome)
-
-    def close(self) -> None:
-        pass
 
 
 @dataclass(frozen=True)
@@ -87,6 +70,14 @@ class Executor:
                     future.result()
 
 
+class InProcess(Executor):
+    """For one video at a time, since the task keeps its model loaded between calls."""
+
+    def run(self, task: VideoTask, items: Sequence[Item], finish: Finish) -> None:
+        for outcome in work_on(task, WorkCache.default(), items, claim=False):
+            finish(outcome)
+
+
 class Processed(NamedTuple):
     """How a task ended."""
 
@@ -97,7 +88,7 @@ class Processed(NamedTuple):
 def process(
     task: VideoTask, items: Sequence[Item], publish: Publish, display: Display, executor: Executor
 ) -> Processed:
-    """Call `publish` with each item's result, in no set order.
+    """Call `publish` with each item's result, in no set order; again, if it is mended.
 
     Items with one key are computed once. With nothing to compute, no worker starts and no model
     is loaded.
@@ -113,7 +104,7 @@ def process(
 
 
 def publish_cached(task: VideoTask, items: Sequence[Item], publish: Publish) -> list[Item]:
-    """Publish what the cache has, and return the other items."""
+    """Publish what the cache has, and return the items that still need work."""
     cache, missing = WorkCache.default(), []
     for item in items:
         result = cache.get(task.name, item.key)
@@ -124,7 +115,7 @@ def publish_cached(task: VideoTask, items: Sequence[Item], publish: Publish) -> 
                 break
         if result is None or task.fault(result):
             missing.append(item)
-        else:
+        if result is not None:
             publish(item, result)
     return missing
 
@@ -155,7 +146,7 @@ def _compute(
                     publish(item, result)
             advance(total - len(by_key))
 
-    with task.session(), display.progress(task.name, total, f"{task.unit}s") as advance:
+    with task.session(display.say), display.progress(task.name, total, f"{task.unit}s") as advance:
         while by_key:
             executor.run(task, [twins[0] for twins in by_key.values()], finish)
             for key in by_key:  # These were claimed. The next round takes or makes their results.

@@ -58,7 +58,7 @@ class VideoTask(Record):
         """What one worker takes for itself."""
         return "core" if self.opens_sources else "device"
 
-    def session(self) -> AbstractContextManager[object]:
+    def session(self, say: Callable[[str], None]) -> AbstractContextManager[object]:
         """Held by the stage while there is work to do, and only then."""
         return nullcontext()
 
@@ -66,14 +66,18 @@ class VideoTask(Record):
         """What a result still lacks. Such a result is used, and worked on again next time."""
         return None
 
+    def is_unchanged(self, item: Item) -> bool:
+        """Whether the files that the item's key stands for are still those. Workers ask last."""
+        return not self.opens_sources or WorkCache.default().digest(Path(item.path)) == item.content
+
     def inherits(self, item: Item, result: bytes) -> bool:
         """Whether a result that was found under a former key still holds."""
         return True
 
     def items(self, sources: Iterable[tuple[str, Path, str]]) -> list[Item]:
-        """Items from each video's id, file and content."""
-        identity = make_key(self.name, self.identity())
-        return [Item(id, str(path), make_key(identity, of), of) for id, path, of in sources]
+        """Items from each video's id, file and content, which has a line for each of its parts."""
+        task = make_key(self.name, self.identity())
+        return [Item(id, str(p), make_key(task, *of.split("\n")), of) for id, p, of in sources]
 
 
 class Job(NamedTuple):

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from queue import SimpleQueue
 
-from shrike_avqa.errors import cause_of
+from shrike_avqa.errors import InputError, cause_of
 from shrike_avqa.pipeline.work.cache import WorkCache
 from shrike_avqa.pipeline.work.task import Item, Outcome, VideoTask
 from shrike_avqa.startup import keep_freed_memory
@@ -29,6 +29,11 @@ def work_on(
         for item in batch:
             result = next(results) if item.key in wanted else None
             if isinstance(result, bytes):
+                if not task.is_unchanged(item):
+                    raise InputError(
+                        f"The video {item.id}, or the weights that {task.name} uses, changed while "
+                        "it ran. Run it again. The finished work is kept."
+                    )
                 cache.put(task.name, item.key, result)
                 result = task.fault(result)
             yield Outcome(item.key, result, claimed=item.key not in ours)

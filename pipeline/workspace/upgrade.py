@@ -19,7 +19,11 @@ IMPORT_PENDING = "import-pending"  # a private file, while the work cache may la
 def upgrade(workspace: Workspace) -> bool:
     """Whether there was anything to do. dvc.yaml comes last, so a stopped upgrade starts again."""
     root, path = workspace.root, workspace.root / "dvc.yaml"
-    if LINKS.encode() not in path.read_bytes() or not os.access(root, os.W_OK):
+    is_old, may_write = LINKS.encode() in path.read_bytes(), os.access(root, os.W_OK)
+    # In a checkout, `git pull` has brought the new dvc.yaml, and only the links tell.
+    if may_write and (is_old or (root / LINKS / "pipeline").is_symlink()):
+        workspace.private(IMPORT_PENDING).touch()
+    if not (may_write and is_old):
         return False
     graph = read_yaml(path.read_text("utf-8").replace(OLD_HEADING, NEW_HEADING), "dvc.yaml")
     # The dvc that called us may have read the old file, and stops at a dependency that is missing.
@@ -29,7 +33,6 @@ def upgrade(workspace: Workspace) -> bool:
         (root / dep).parent.mkdir(parents=True, exist_ok=True)
         if not (root / dep).exists():
             (root / dep).write_text(code_digest(__name__))
-    workspace.private(IMPORT_PENDING).touch()
 
     if (deployment := root / "prefect.yaml").exists():
         old, new = b" pipeline.orchestration.", b" shrike_avqa.pipeline.orchestration."
@@ -42,7 +45,7 @@ def upgrade(workspace: Workspace) -> bool:
 
 def add_new_settings(path: Path) -> None:
     """Write out the defaults that a params.yaml lacks, since DVC sets and tracks no others."""
-    document = read_yaml(path, str(path))
+    document, before = (read_yaml(path, str(path)) for _ in range(2))
     for name, defaults in read_yaml(TEMPLATE / "params.yaml", "params.yaml").items():
         if (section := document.get(name)) is None:
             document[name] = defaults
@@ -52,7 +55,8 @@ def add_new_settings(path: Path) -> None:
                 comment = defaults.ca.items.get(key, [None] * 3)[2]
                 note = comment.value.partition("\n")[0] if comment else None
                 section.insert(min(place, len(section)), key, defaults[key], note or None)
-    write_yaml(document, path)
+    if document != before:
+        write_yaml(document, path)
 
 
 def _renew_stages(stages: Any, workspace: Workspace) -> None:

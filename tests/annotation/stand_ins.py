@@ -101,6 +101,7 @@ class Response:
     finish_reason: str = "stop"
     raw: bytes | None = None
     hang: bool = False
+    trickle: bool = False  # a byte now and then, for ever
 
 
 class MockServer:
@@ -109,6 +110,7 @@ class MockServer:
     `respond` decides the fate of each real request, which is recorded in `requests`. Trial requests
     go to `probes`, and are answered as a server would that `sees`, `hears` and `enforces` grammars
     (`vllm`, `llama_cpp` or None). While `outage` is set, it is the response to everything.
+    It names the model that it `runs` either "in its list" of models or "in each answer".
     """
 
     def __init__(
@@ -119,7 +121,10 @@ class MockServer:
         hears: bool = True,
         enforces: str | None = "vllm",
         port: int = 0,
+        runs: str | None = None,
+        says: str = "in its list",
     ) -> None:
+        self.runs, self.says = runs, says
         self.respond, self.sees, self.hears, self.enforces = respond, sees, hears, enforces
         self.requests: list[Received] = []
         self.probes: list[Received] = []
@@ -172,19 +177,26 @@ class _Handler(BaseHTTPRequestHandler):
     server: _Listener
 
     def do_GET(self) -> None:
-        self._send(200, b'{"data": []}')
+        mock = self.server.mock
+        listed = [{"id": mock.runs}] if mock.runs and mock.says == "in its list" else []
+        self._send(200, json.dumps({"data": listed}).encode())
 
     def do_POST(self) -> None:
         mock = self.server.mock
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         request = Received({name.lower(): value for name, value in self.headers.items()}, body)
         response = mock.handle(request)
+        with suppress(ConnectionError):
+            self.wfile.write(b"HTTP/1.1 200 OK\r\nX-Padding: " if response.trickle else b"")
+            while response.trickle and not mock.dead.wait(0.05):
+                self.wfile.write(b"x")
         if response.hang:
             mock.dead.wait()
         if mock.dead.is_set():
             return
         choice = {"message": {"content": response.text}, "finish_reason": response.finish_reason}
         answer = {"choices": [choice], "usage": {"prompt_tokens": mock.prompt_tokens(request)}}
+        answer["model"] = mock.runs if mock.says == "in each answer" else body["model"]
         if response.status != 200:
             answer = {"error": {"message": response.text}}
         self._send(response.status, response.raw or json.dumps(answer).encode())

@@ -98,6 +98,7 @@ def test_busy_and_broken_answers_are_retried():
     [
         (Response(status=500), "status 500"),
         (Response(hang=True), "request_timeout"),
+        (Response(trickle=True), "request_timeout"),
         (Response(raw=b"<html>"), "not a chat completion"),
         (Response(raw=b'{"choices": []}'), "not a chat completion"),
     ],
@@ -105,7 +106,9 @@ def test_busy_and_broken_answers_are_retried():
 def test_one_failed_request_does_not_stop_the_rest(monkeypatch, bad, reason):
     monkeypatch.setattr(chat_client, "RETRIES", 0)
     with MockServer(in_turn(bad)) as server:
-        ((first, second),) = annotate(server, [moments(2)], 1, timeout=3 if bad.hang else 60)
+        ((first, second),) = annotate(
+            server, [moments(2)], 1, timeout=3 if bad.hang or bad.trickle else 60
+        )
     assert isinstance(first, Failure)
     assert reason in first.reason
     assert second == Reply(GRAPH)

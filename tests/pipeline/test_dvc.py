@@ -203,3 +203,14 @@ def test_experiments_in_a_copy_read_the_workspaces_own_files(workspace, tmp_path
     experiment("apply", "queued")
     card = json.loads((workspace / "artifacts/answer_model/model.json").read_text())
     assert (len(card["run"]["history"]), card["decoder"]["corrected_segments"]) == (3, 1)
+
+
+@pytest.mark.system
+def test_the_pipeline_learns_what_the_question_alone_cannot_tell(tmp_path, tiny_clip, empty_cache):
+    """CLIP is random here, so this is mostly learnt by ear."""
+    changes = {"model.width": 32, "model.standardise": True, "train_answer.epochs": 8}
+    changes |= {"train_answer.learning_rate": 3e-3, "train_answer.decay": "cosine"}
+    repro(make_workspace(tmp_path / "w", tiny_clip, 150, changes), "evaluate")
+    test = json.loads((tmp_path / "w/artifacts/evaluation/metrics.json").read_text())["test"]
+    assert test["videos_seen_in_training"] == 0
+    assert test["accuracy"] > test["question_only"] + 10

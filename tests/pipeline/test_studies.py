@@ -11,6 +11,9 @@ import pytest
 
 from shrike_avqa.errors import InputError
 from shrike_avqa.pipeline.data.ave import read_ave
+from shrike_avqa.pipeline.study.catalogue import Choices, find_study
+from shrike_avqa.pipeline.workspace.paths import Workspace
+from shrike_avqa.pipeline.workspace.settings import load_settings
 from tests.annotation.stand_ins import build_tiny_thinker
 from tests.workspaces import make_workspace, run, wait_until
 
@@ -31,7 +34,9 @@ def write_ave(folder):
 @pytest.fixture(scope="module")
 def lab(tmp_path_factory, tiny_clip, environment):
     root = make_workspace(
-        tmp_path_factory.mktemp("studies") / "w", tiny_clip, changes={"clip.segments": 2}
+        tmp_path_factory.mktemp("studies") / "w",
+        tiny_clip,
+        changes={"clip.segments": 2, "clip.max_rejected": 1},
     )
     questions = root / "data/questions"
     write_ave(questions)
@@ -68,7 +73,30 @@ def study(root, name, *options):
 def test_a_study_runs_end_to_end(lab, name, options, paper):
     lines = study(lab, name, "--seeds", 1, *options)
     assert [line["paper"] for line in lines] == paper
-    assert all(0 <= line["accuracy"]["All"][0] <= 100 for line in lines)
+    workspace = Workspace.open(lab)
+    values = [value for value in options if isinstance(value, int)]
+    variants = {v.label: v for v in find_study(name, Choices(values), workspace).variants}
+    kept = {run: load_settings(run / "params.yaml") for run in (lab / "studies/runs").iterdir()}
+    answers = set()
+    for line in lines:  # Each figure is that of a run with the variant's own settings.
+        variant, split = variants[line["label"]], line["split"]
+        wanted = load_settings(lab / "params.yaml", variant.changes)
+        (found,) = [
+            r for r in kept if kept[r] == wanted and (r / "predictions").exists() == (name != "ave")
+        ]
+        assert line["accuracy"]["All"] == [
+            json.loads((found / "metrics.json").read_text())[split]["accuracy"]
+        ]
+        if name != "ave":
+            text = (found / f"predictions/{split}.jsonl").read_text()
+            truth = json.loads(
+                (lab / f"data/questions/{wanted.data.tests[split]}.json").read_text()
+            )
+            pairs = zip(map(json.loads, text.splitlines()), truth, strict=True)
+            right = sum(given["answer"] == asked["anser"] for given, asked in pairs)
+            assert line["accuracy"]["All"] == [round(100 * right / len(truth), 2)]
+            answers.add(text)
+    assert name == "ave" or len(answers) == len(lines)  # No two variants are the same model.
 
 
 @pytest.mark.system

@@ -3,7 +3,9 @@
 import json
 import shutil
 
+import numpy as np
 import pytest
+import soundfile
 
 from shrike_avqa.errors import InputError
 from shrike_avqa.pipeline.data.videos import Ids, find_videos
@@ -75,3 +77,20 @@ def test_a_missing_folder_has_no_videos(tmp_path):
 )
 def test_typed_ids_find_the_one_video_that_they_can_mean(typed, found):
     assert Ids(["00003491", "Clip", "007", "0007", "aB", "Ab"]).find(typed) == found
+
+
+def test_a_downloaders_halves_are_no_videos_and_names_like_theirs_are(tmp_path):
+    whole, picture = write_video(tmp_path / "song.mp4", 1), tmp_path / ".picture.mp4"
+    write_video(picture, 1, audio=None)
+    halves = ["song.fhls-438", "song.f30080", "song.fhd", "lone.fdash-video=1.5", "lone.f251-drc"]
+    for name in halves:
+        shutil.copy(picture, tmp_path / f"{name}.mp4")
+    soundfile.write(tmp_path / "song.fhls-audio-high.webm", np.zeros(8000), 8000, format="WAV")
+    for name in ("song.final", "song.f2019", "duet.flute2"):
+        shutil.copy(whole, tmp_path / f"{name}.mp4")
+    shutil.copy(picture, tmp_path / "silent.film.mp4")
+    videos, refused = find_videos(tmp_path)
+    assert (set(videos), refused) == (
+        {"song", "song.final", "song.f2019", "duet.flute2", "silent.film"},
+        {},
+    )

@@ -15,7 +15,7 @@ from shrike_avqa.pipeline.work.display import Terminal
 from shrike_avqa.pipeline.work.executor import Executor, process
 from shrike_avqa.pipeline.work.task import VideoTask
 from shrike_avqa.pipeline.workspace.settings import TEMPLATE
-from tests.workspaces import default_settings
+from tests.workspaces import default_settings, wait_until
 
 
 class Obedient(VideoTask):
@@ -38,6 +38,8 @@ class Obedient(VideoTask):
                 path.write_text("fine")
             if order in ("die", "die_once"):
                 os.kill(os.getpid(), signal.SIGKILL)
+            if order == "wait":
+                wait_until((path.parent / "go").exists)
             if order == "hang":
                 time.sleep(3600)
             if order == "full":
@@ -63,9 +65,9 @@ def work(tmp_path, empty_cache, monkeypatch):
     """Runs the task on files with these orders; gives what was published, failed and computed."""
     monkeypatch.setenv("PYTHONPATH", str(TEMPLATE))
 
-    def go(orders, kind=Obedient, workers=1, **fields):
+    def go(orders, kind=Obedient, workers=1, first=0, **fields):
         sources = []
-        for number, order in enumerate(orders):
+        for number, order in enumerate(orders, first):
             if not (path := tmp_path / str(number)).exists():
                 path.write_text(order)
             sources.append((str(number), path, f"content {number}"))
@@ -148,7 +150,30 @@ def test_two_runs_at_once_do_the_work_once(work, tmp_path):
     assert len((tmp_path / "log").read_text().splitlines()) == 6
 
 
-def test_a_digest_follows_an_edit_that_keeps_the_size_and_the_time(tmp_path):
+def test_a_run_waits_only_for_the_videos_that_another_has_claimed(work, tmp_path):
+    with ThreadPoolExecutor() as threads:
+        held = threads.submit(work, ["wait", "fine"])
+        wait_until((tmp_path / "log").exists)
+        assert set(work(["fine"] * 2, first=2)[0]) == {"2", "3"}
+        overlapping = threads.submit(work, ["fine"] * 4, first=1)
+        wait_until(lambda: "\n4 " in (tmp_path / "log").read_text())
+        assert not held.done() and not overlapping.done()
+        (tmp_path / "go").touch()
+        assert set(overlapping.result()[0]) == {"1", "2", "3", "4"}
+    assert len((tmp_path / "log").read_text().splitlines()) == 5
+
+
+def test_prune_removes_what_a_killed_save_left(tmp_path):
+    (tmp_path / "checkpoints").mkdir()
+    for name in (".tmpA1b2C3", f"{make_key(1)}.partial", ".mine"):
+        (tmp_path / "checkpoints" / name).touch()
+        os.utime(tmp_path / "checkpoints" / name, (time.time() - 7200,) * 2)
+    WorkCache(tmp_path).prune(30, replies=False)
+    assert [path.name for path in (tmp_path / "checkpoints").iterdir()] == [".mine"]
+
+
+def test_a_digest_follows_an_edit_that_keeps_the_size_and_the_time(tmp_path, monkeypatch):
+    monkeypatch.setattr("shrike_avqa.pipeline.work.cache.CLOCK_TICK", -1)  # so that it is kept
     cache, path = WorkCache(tmp_path / "cache"), tmp_path / "video"
     path.write_text("one")
     before, facts = cache.digest(path), path.stat()

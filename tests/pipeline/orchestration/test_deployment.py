@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from shrike_avqa.pipeline.data.manifest import read_manifest
+from shrike_avqa.pipeline.workspace.paths import Workspace
 from shrike_avqa.pipeline.workspace.settings import load_settings
 from tests.pipeline.orchestration.services import alive
 from tests.workspaces import outputs, run, set_params, stale, wait_until
@@ -11,6 +13,11 @@ from tests.workspaces import outputs, run, set_params, stale, wait_until
 pytestmark = pytest.mark.system
 
 WATCH = ("prefect", "deployment", "run", "shrike/reproduce", "--watch", "--watch-interval", 1)
+IDENTITY = {
+    f"GIT_{who}_{part}": "a@localhost"
+    for who in ("AUTHOR", "COMMITTER")
+    for part in ("NAME", "EMAIL")
+}
 STAGES = [
     "clip",
     "annotate",
@@ -86,20 +93,26 @@ def test_a_pool_run_can_be_cancelled_and_the_next_completes(prefect, start, fres
     assert "Traceback" not in prefect.log(refused)
 
 
-def test_overrides_run_as_an_experiment_even_after_a_cancelled_one(prefect, start, fresh, tmp_path):
+def test_overrides_hold_for_their_own_run_alone_even_a_cancelled_one(
+    prefect, start, fresh, tmp_path
+):
     runner = served(start, fresh, "--cron", "0 0 1 1 *", "--timezone", "Asia/Tokyo")
     (deployment,) = prefect.post("/deployments/filter")
     assert deployment["schedules"][0]["schedule"]["timezone"] == "Asia/Tokyo"
-    head = (fresh / ".git/HEAD").read_text()
+    head, params = ((fresh / name).read_text() for name in (".git/HEAD", "params.yaml"))
     prompt = "a, b: [c] ${oc.env:HOME} $(touch made) 'd'"
     overrides = {"clip.segments": 3, "annotate.prompt": prompt}
     cancel_in_mid_stage(prefect, runner, target="clip", overrides=overrides)
     assert (fresh / ".git/HEAD").read_text() == head
 
     run(*WATCH, "--params", json.dumps({"target": "clip", "overrides": overrides}), cwd=tmp_path)
+    assert (fresh / "params.yaml").read_text() == params
+    assert outputs(fresh, "clips") == {}
+    (experiment,) = run("dvc", "exp", "list", "--name-only", cwd=fresh).stdout.split()
+    run("dvc", "exp", "apply", experiment, cwd=fresh, env=IDENTITY)
     settings = load_settings(fresh / "params.yaml")
     assert (settings.clip.segments, settings.annotate.prompt) == (3, prompt)
-    assert len(run("dvc", "exp", "list", "--name-only", cwd=fresh).stdout.split()) == 1
+    assert read_manifest(Workspace.open(fresh)).sampling.segments == 3
     assert stale(fresh, "clip") == set()
 
     state = prefect.final_state(prefect.trigger(overrides={"data.videos": "corrections"}))
