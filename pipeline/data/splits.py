@@ -26,11 +26,15 @@ def read_splits(workspace: Workspace) -> Splits:
         return split_by_video(read_questions(folder))
     visible = [p for p in folder.glob("*") if p.is_file() and not p.name.startswith((".", "~$"))]
     files = sorted(path for path in visible if path.suffix.lower() in ROW_SUFFIXES)
+    names = {"train": data.train, **({"val": data.val} if data.val else {}), **data.tests}
+    # Beside text files, a workbook is their source or someone's notes, unless only it has a name.
+    if texts := [path for path in files if path.suffix.lower() != ".xlsx"]:
+        wanted = {name.casefold() for name in names.values()} - {p.stem.casefold() for p in texts}
+        files = [p for p in files if p in texts or wanted & {p.stem.casefold(), p.name.casefold()}]
     if not files:
-        others = f" It has {visible[0].name}: save that as CSV or JSON." if visible else ""
+        others = f" It has {visible[0].name}: save that as CSV, JSON or .xlsx." if visible else ""
         raise missing_data(workspace, f"There are no question files in {folder}.{others}")
 
-    names = {"train": data.train, **({"val": data.val} if data.val else {}), **data.tests}
     if len(files) == 1 and len(names) > 1 and not _is_published(files[0]):
         return split_by_video(read_questions(files[0]))
     paths = {split: _find(name, files, split, workspace) for split, name in names.items()}

@@ -39,7 +39,7 @@ def read_graded(workspace: Workspace, details: Details) -> dict[str, list[Graded
     for name in sorted(details.splits, key=lambda name: name == "val"):
         questions = read_split(workspace, name)
         path = workspace.made("evaluate", "evaluation", "predictions", f"{name}.jsonl")
-        answers = read_predictions(path, len(questions))
+        answers = read_predictions(path, questions, own=True)
         rows = zip(questions, answers, marks(questions, answers), strict=True)
         splits[name] = [Graded(name, asked, given, right) for asked, given, right in rows if given]
     return splits

@@ -107,8 +107,10 @@ def question_only(train: Sequence[Question], asked: Iterable[Question]) -> list[
 
     @cache
     def commonest(text: str, template: str) -> str:
-        # A tie goes to the answer that is commoner in the wider group.
-        levels = by_text[text], by_template[template], overall
-        return max(sorted(overall), key=lambda answer: [level[answer] for level in levels])
+        # Only the narrowest group's answers can win. A tie goes to the commoner in the wider.
+        levels = [*filter(None, (by_text[text], by_template[template], overall))]
+        return max(sorted(levels[0]), key=lambda answer: [level[answer] for level in levels])
 
-    return [commonest(q.question.casefold(), q.template.casefold()) for q in asked]
+    # All that is new shares one entry of the cache.
+    keys = ((q.question.casefold(), q.template.casefold()) for q in asked)
+    return [commonest(q if q in by_text else "", t if t in by_template else "") for q, t in keys]

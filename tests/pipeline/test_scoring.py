@@ -1,5 +1,6 @@
 import json
 import random
+import time
 
 import pytest
 from scipy import stats
@@ -105,7 +106,98 @@ def test_question_only_falls_back_to_the_template_and_then_to_all():
 def test_predictions_for_another_file_are_refused(tmp_path, text, cause):
     (tmp_path / "p.jsonl").write_text(text)
     with pytest.raises(InputError, match=cause):
-        read_predictions(tmp_path / "p.jsonl", 2)
+        read_predictions(tmp_path / "p.jsonl", [asked()] * 2)
+
+
+@pytest.mark.parametrize(
+    ("truth", "same", "other"),
+    [
+        ("two", ["2", "2.0", "2,0", "Two.", "**2**"], ["20", "-2", "2.5", "2,000"]),
+        ("21", ["twenty-one", "Twenty one"], ["twenty"]),
+        ("more than ten", ["More than 10."], ["10"]),
+        ("yes", ["Yes.", "Yes!", '"yes"', "WAHR", "VRAI", "ИСТИНА", "DOĞRU"], ["FALSCH", "1"]),
+        ("no", ["FAUX", "FALSO", "ЛОЖЬ", "YANLIŞ"], ["not"]),
+        ("c", ["C."], ["c#"]),
+    ],
+)
+def test_one_answer_in_other_spellings(truth, same, other):
+    given = same + other
+    assert marks([asked(answer=truth)] * len(given), given) == [a in same for a in given]
+
+
+PAIR = [asked("How many drums?", "two"), asked("Is it loud?", "yes")]
+
+
+def predicted(tmp_path, questions=PAIR, own=False, **columns):
+    rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    (tmp_path / "p.json").write_text(json.dumps([{"row": n} | row for n, row in enumerate(rows)]))
+    return read_predictions(tmp_path / "p.json", questions, own)
+
+
+@pytest.mark.parametrize(
+    ("columns", "answers"),
+    [
+        ({"answer": ["2"], "video_id": ["videos/001.MP4"]}, ["2", None]),
+        ({"answer": ["2"], "question": ["how many <Object> ？"]}, ["2", None]),
+        ({"answer": ["two", "yes"], "pred": ["one", None]}, ["one", None]),
+        ({"answer": ["two", "yes"], "Predicted Answer": ["two", "no"]}, ["two", "no"]),
+        ({"prediction": ["one", "no"]}, ["one", "no"]),
+        ({"answer": ["two", "no"], "truth": ["two", "yes"]}, ["two", "no"]),
+        ({"answer": ["two", "yes"], "truth": ["2", "yes"], "time": [0.5, 1.25]}, ["two", "yes"]),
+        ({"answer": ["7", "cello"]}, ["7", "cello"]),
+    ],
+)
+def test_the_models_answers_are_found(tmp_path, columns, answers):
+    assert predicted(tmp_path, **columns) == answers
+
+
+@pytest.mark.parametrize(
+    ("columns", "cause"),
+    [
+        ({"answer": ["two"], "video_id": ["2"]}, "item 1: row 0 has video '2', where .* '1'"),
+        ({"answer": ["two"], "question": ["Is it loud?"]}, "has 'Is it loud"),
+        ({"answer": ["2"], "question": ["How many <A>?"], "templ_values": [["tubas"]]}, "tubas"),
+        ({"answer": ["two", "yes"], "llm_said": ["Maybe one", "No"]}, "'answer' or 'llm_said'"),
+        ({"answer": ["two", "yes"], "out": [{"text": "one"}, {}]}, "'answer' or 'out'"),
+        ({"answer": ["two", "yes"], "Answer": ["one", "no"]}, "'answer' or 'Answer'"),
+        ({"answer": ["two"], "pred": ["one"], "guess": ["six"]}, "'pred' or 'guess'"),
+        ({"answer": ["six"], "pred": ["one"]}, "'answer' or 'pred'"),
+        ({"answer": [17, 31]}, "none of the question file's answers"),
+        ({"answer": ["There are two drums", "It is very loud"]}, "none of the question file's"),
+    ],
+)
+def test_predictions_that_would_be_misread_are_refused(tmp_path, columns, cause):
+    with pytest.raises(InputError, match=cause):
+        predicted(tmp_path, **columns)
+
+
+def test_strange_answers_are_refused_unless_they_are_the_pipelines_own(tmp_path):
+    with pytest.raises(InputError, match="such as 'zwei'"):
+        predicted(tmp_path, PAIR * 30, answer=["zwei"] * 60)
+    assert predicted(tmp_path, PAIR * 30, own=True, answer=["zwei"] * 60) == ["zwei"] * 60
+
+
+@pytest.mark.parametrize("answers", [[1, 1], [2, 2], ["B", "(b)"], ["cello", "B"]])
+def test_a_prediction_may_be_a_place_among_the_choices(tmp_path, answers):
+    question = asked(answer="flute")._replace(choices=("flute", "cello"), first_place=0)
+    assert predicted(tmp_path, [question] * 2, answer=answers) == ["cello", "cello"]
+
+
+def test_question_only_breaks_ties_by_the_wider_group_and_then_by_the_alphabet():
+    train = [asked("A?", answer, template="T") for answer in "zyx"]
+    assert question_only(train, train[:1]) == ["x"]
+    assert question_only([*train, asked("B?", "y")], train[:1]) == ["y"]
+    assert question_only([*train, asked("B?", "y"), asked("C?", "z", template="T")], train[:1]) == [
+        "z"
+    ]
+
+
+def test_question_only_is_quick_with_many_distinct_answers():
+    train = [asked(f"{n}?", f"a{n}") for n in range(5000)]
+    start = time.process_time()
+    answers = question_only(train, train + [asked(f"New {n}?") for n in range(5000)])
+    assert time.process_time() - start < 3
+    assert answers == [q.answer for q in train] + ["a0"] * 5000
 
 
 def test_the_command_needs_no_workspace_and_counts_gaps_aloud(tmp_path):
