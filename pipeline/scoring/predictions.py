@@ -67,7 +67,7 @@ def read_predictions(path: Path, asked: list[Question], own: bool = False) -> li
     for place, row in read_rows(path, _is_header, "row and answer"):
         plain = plain_row(row)
         try:
-            number = cell_text(plain.get("row"))
+            number = re.sub(r"\.0+$", "", cell_text(plain.get("row")))  # as pandas may write it
             if not number.isdecimal() or not _is_header(set(plain)):
                 raise ValueError('expected a row and an answer, as {"row": 0, "answer": "two"}')
             if (n := int(number)) >= len(asked):

@@ -142,6 +142,7 @@ def predicted(tmp_path, questions=PAIR, own=False, **columns):
         ({"answer": ["two", "yes"], "pred": ["one", None]}, ["one", None]),
         ({"answer": ["two", "yes"], "Predicted Answer": ["two", "no"]}, ["two", "no"]),
         ({"prediction": ["one", "no"]}, ["one", "no"]),
+        ({"row": ["1.0"], "answer": ["no"]}, [None, "no"]),
         ({"answer": ["two", "no"], "truth": ["two", "yes"]}, ["two", "no"]),
         ({"answer": ["two", "yes"], "truth": ["2", "yes"], "time": [0.5, 1.25]}, ["two", "yes"]),
         ({"answer": ["7", "cello"]}, ["7", "cello"]),
