@@ -3,7 +3,7 @@
 
 data:
   videos: data/videos        # searched with its sub-folders; a video's id is its name less the ending
-  questions: data/questions  # JSON, JSON Lines or CSV; a lone file here is split by video
+  questions: data/questions  # JSON, JSON Lines, CSV or .xlsx; a lone file here is split by video
   train: avqa-train          # file names in that folder; the ending may be left out
   val: avqa-val              # picks the best epoch; null keeps the last one
   tests:                     # any number of test sets, as name: file

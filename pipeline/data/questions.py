@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 from shrike_avqa.errors import InputError
 from shrike_avqa.pipeline.data.rows import cell_text, plain_key, plain_row, read_rows
+from shrike_avqa.pipeline.data.spelling import answer_key, clean_text
 from shrike_avqa.pipeline.data.videos import loose_id
 
 MAX_QUESTION_LETTERS = 500  # CLIP's own limit, 75 tokens, is checked when it is encoded
@@ -32,18 +33,6 @@ _ITEM = re.compile(r""""([^"]*)"|'((?:\\.|[^'\\])*)'|([^,\s][^,]*)""")
 _LETTERS = "abcdefghij"
 _LABEL = re.compile(r"\(?([a-j])[.):] +", re.IGNORECASE)  # as in `B. cello`
 _PLACE = re.compile(r"(?:option ?|choice ?|a(?=\d))?\(?(-?\d+|[a-j])(?:\.0+|[.)]?|[.):] \D.*)")
-
-_UNITS = "zero one two three four five six seven eight nine"
-_TEENS = "ten eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen"
-_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
-NUMBERS = [*_UNITS.split(), *_TEENS.split()]
-NUMBERS += [" ".join(n).removesuffix(" zero") for n in product(_TENS.split(), _UNITS.split())]
-# A spreadsheet writes TRUE and FALSE in its user's language.
-_TRUE = (
-    "true wahr vrai verdadero verdadeiro vero waar sant sann tosi prawda pravda igaz doğru истина"
-)
-_FALSE = "false falsch faux falso onwaar falskt usann epätosi fałsz nepravda hamis yanliş ложь"
-_TRUTHS = dict.fromkeys(_TRUE.split(), "yes") | dict.fromkeys(_FALSE.split(), "no")
 
 
 class Question(NamedTuple):
@@ -66,28 +55,12 @@ class Question(NamedTuple):
         return head if head in MODALITIES else ""
 
 
-def clean_text(text: str) -> str:
-    """A question as the encoder is given it: plain punctuation, and `_` read as a space."""
-    visible = text if text.isascii() else unicodedata.normalize("NFKC", text).replace("\u200b", "")
-    return " ".join(visible.replace("_", " ").replace("\0", " ").split())
-
-
 def clean_questions(typed: Sequence[str]) -> list[str]:
     """Questions that a user puts to a model, checked."""
     texts = [clean_text(question) for question in typed]
     if not texts or not all(0 < len(text) <= MAX_QUESTION_LETTERS for text in texts):
         raise InputError(f"A question must have from 1 to {MAX_QUESTION_LETTERS} characters.")
     return texts
-
-
-@lru_cache(maxsize=4096)
-def answer_key(answer: str) -> str:
-    """Answers with one key are the same answer: `Acoustic Guitar.` is `acoustic_guitar`."""
-    key = clean_text(answer).casefold()
-    key = re.sub(r"(?<=[a-z])-(?=[a-z])", " ", key.lstrip("\"'“*").rstrip("\"'”*.,!。 ") or key)
-    words = (re.sub(r"^(\d+)(\.0+|,00?)$", r"\1", word) for word in key.split())
-    spelled = (NUMBERS[int(word)] if word.isdecimal() and len(word) < 3 else word for word in words)
-    return _TRUTHS.get(key) or " ".join(spelled)
 
 
 def answer_list(train: Iterable[Question]) -> list[str]:

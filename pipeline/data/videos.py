@@ -94,7 +94,7 @@ def walk(folder: Path, seen: set[Path] | None = None) -> Iterator[Path]:
     with os.scandir(folder) as listing:
         entries = sorted(listing, key=lambda entry: entry.name)
     for entry in entries:
-        if not entry.name.startswith(".") and entry.name not in _SYSTEM_FOLDERS:
+        if not entry.name.startswith((".", "~$")) and entry.name not in _SYSTEM_FOLDERS:
             yield from walk(Path(entry), seen) if entry.is_dir() else [Path(entry)]
 
 

@@ -17,8 +17,9 @@ from shrike_avqa.models.inference import Corpus
 from shrike_avqa.models.settings import Sizes, TextWidths
 from shrike_avqa.models.tables import TextTable
 from shrike_avqa.pipeline.data.cards import read_decoder_card
-from shrike_avqa.pipeline.data.questions import answer_key, answer_list
+from shrike_avqa.pipeline.data.questions import answer_list
 from shrike_avqa.pipeline.data.recipe import stored_recipe
+from shrike_avqa.pipeline.data.spelling import answer_key
 from shrike_avqa.pipeline.data.splits import FEATURES_FILE, read_index, read_split
 from shrike_avqa.pipeline.fitting.feature_set import FeatureSet, Located
 from shrike_avqa.pipeline.fitting.networks import load_decoder

@@ -6,7 +6,8 @@ from itertools import chain, islice, zip_longest
 from random import Random
 from typing import NamedTuple
 
-from shrike_avqa.pipeline.data.questions import Question, answer_key
+from shrike_avqa.pipeline.data.questions import Question
+from shrike_avqa.pipeline.data.spelling import answer_key
 from shrike_avqa.pipeline.data.splits import read_split
 from shrike_avqa.pipeline.scoring.accuracy import marks
 from shrike_avqa.pipeline.scoring.evaluation import Details

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
-from shrike_avqa.pipeline.data.questions import MODALITIES, Question, answer_key
+from shrike_avqa.pipeline.data.questions import MODALITIES, Question
+from shrike_avqa.pipeline.data.spelling import answer_key
 
 OVERALL = "All"
 Z = 1.959964  # 95% of a normal distribution lies within this many standard errors

@@ -9,14 +9,13 @@ from typing import Any, NamedTuple
 from shrike_avqa.errors import InputError
 from shrike_avqa.pipeline.data.questions import (
     ASKING,
-    NUMBERS,
     Question,
-    answer_key,
     chosen,
     disagreement,
     read_questions,
 )
 from shrike_avqa.pipeline.data.rows import cell_text, plain_key, plain_row, read_rows
+from shrike_avqa.pipeline.data.spelling import NUMBERS, answer_key
 from shrike_avqa.pipeline.scoring.accuracy import (
     Comparison,
     Tally,

@@ -26,7 +26,7 @@ from shrike_avqa.features.prefetch import prefetch
 from shrike_avqa.features.video.stored import read_clip
 from shrike_avqa.features.video.timeline import ClipInfo
 from shrike_avqa.pipeline.data.manifest import Manifest, clip_path
-from shrike_avqa.pipeline.data.questions import answer_key
+from shrike_avqa.pipeline.data.spelling import answer_key
 from shrike_avqa.pipeline.work.cache import WorkCache, exclusively, make_key
 from shrike_avqa.pipeline.work.task import Item, VideoTask
 from shrike_avqa.pipeline.workspace.paths import Workspace

@@ -125,7 +125,7 @@ def missing_data(workspace: Workspace, problem: str) -> InputError:
         f"{problem}\n\n"
         f"  Videos go in          {workspace.videos}\n"
         f"  Question files go in  {workspace.question_files}\n"
-        f"                        named {names} (.json, .jsonl or .csv),\n"
+        f"                        named {names} (.json, .jsonl, .csv or .xlsx),\n"
         "                        or one file of any name, which is then split by video.\n"
         "  To use other places, set data.videos and data.questions in params.yaml.\n\n"
         "MUSIC-AVQA is published at https://github.com/GeWu-Lab/MUSIC-AVQA: its README links to "
