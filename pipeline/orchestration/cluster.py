@@ -20,6 +20,7 @@ from uuid import uuid4
 
 from distributed import (
     Client,
+    Event,
     KilledWorker,
     Scheduler,
     SchedulerPlugin,
@@ -55,6 +56,7 @@ class _Seats(WorkerPlugin):
         self._taking = asyncio.create_task(self._take(worker))
 
     async def _take(self, worker: Worker) -> None:
+        await worker.scheduler.event_wait(name=self.name, timeout=None)  # All begin together.
         while len(self.pools) < min(len(self._locks), worker.state.nthreads):
             for seat in [seat for seat, lock in self._locks.items() if not lock.is_locked]:
                 with suppress(Timeout):
@@ -62,7 +64,7 @@ class _Seats(WorkerPlugin):
                     self.pools[name := f"{self.name}-{uuid4().hex}"] = WorkerPool(self.job, [seat])
                     await worker.set_resources(**{name: 1})
                     break  # One at a time, so that the others get their turn.
-            await asyncio.sleep(POLL_SECONDS / 4)
+            await asyncio.sleep(POLL_SECONDS / max(1, len(self.pools)))
 
     def teardown(self, worker: Worker) -> None:
         self._taking.cancel()
@@ -134,6 +136,7 @@ class Cluster:
         try:
             self._client.register_plugin(_Vacate(self._name, self._client.id))
             self._client.register_plugin(_Seats(self._name, job, self._marks))
+            Event(self._name, self._client).set()
         except ImportError as error:
             raise InputError(f"The cluster cannot run this stage ({error}). {INSTALL}") from None
 
@@ -145,7 +148,7 @@ class Cluster:
                 waiting = True
                 self._say(f"Waiting for a Dask worker to join {self._task.run.cluster}.")
             self._seats = seats
-            time.sleep(POLL_SECONDS)
+            time.sleep(2 * POLL_SECONDS)
         for address in {*before.values()} - {*seats.values()}:
             self._say(f"The Dask worker {address} is gone. Others take over its work.")
         if seats != before:

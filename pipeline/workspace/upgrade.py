@@ -73,7 +73,8 @@ def _renew_stages(stages: Any, workspace: Workspace) -> None:
         kept = {"deps": [dep for dep in stage["deps"] if not dep.startswith(gone)]}
         for part in {"deps", "params"} & {"deps", *new}:
             ours, theirs = new.get(part, []), kept.get(part, stage.get(part, []))
-            stage[part] = [*ours, *(entry for entry in theirs if entry not in ours)]
+            if (entries := [*ours, *(e for e in theirs if e not in ours)]) != stage.get(part):
+                stage[part] = entries
         for dep in new.get("deps", ()):  # `dvc repro --downstream` does not make these first.
             if dep.startswith(("artifacts/stamps/", "artifacts/training_")):
                 (workspace.root / dep).touch()

@@ -15,7 +15,8 @@ def cause_of(error: BaseException) -> str | None:
     """The cause and the remedy, or None for a fault that deserves its traceback."""
     if isinstance(error, InputError):
         return str(error)
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+    full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    if full or getattr(error, "sqlite_errorname", "").startswith(("SQLITE_FULL", "SQLITE_IOERR")):
         return (
             f"The disk is full ({error}). Free some space and run again; finished work is kept. "
             "`shrike cache prune --older-than 30` drops what has not been used for a month."

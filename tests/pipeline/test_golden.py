@@ -26,6 +26,7 @@ from tests.workspaces import build_tiny_clip, default_settings
 
 GOLDEN = Path(__file__).with_name("golden.json")
 CLIP = Path(__file__).with_name("version_1") / "generated_00004.mkv"
+SEED = 1  # with which the random CLIP sees an instrument
 ITEM = Item("golden", str(CLIP), make_key("golden"), steps=[0, 3])
 
 
@@ -40,7 +41,8 @@ def check(task, version, output):
             + "\n}\n"
         )
         pytest.fail(f"{name} is new, and has been added to {GOLDEN.name}.")
-    assert output == pytest.approx(known[name], rel=2e-3, abs=2e-3), f"Raise the version of {task}."
+    near = [v if isinstance(v, str) else pytest.approx(v, rel=2e-3, abs=2e-3) for v in known[name]]
+    assert output == near, f"The output of {task} has changed. Raise its version."
 
 
 def sketch(*arrays):
@@ -56,7 +58,7 @@ def sketch(*arrays):
 def clip_model(tmp_path_factory):
     """With weights from numpy's generator, which no release of torch or open_clip changes."""
     file = build_tiny_clip(tmp_path_factory.mktemp("golden")) / "open_clip_model.safetensors"
-    random, shapes = np.random.default_rng(0), sorted(load(file.read_bytes()).items())
+    random, shapes = np.random.default_rng(SEED), sorted(load(file.read_bytes()).items())
     weights = {
         name: 0.3 * random.standard_normal(array.shape) + ("ln_" in name) for name, array in shapes
     }

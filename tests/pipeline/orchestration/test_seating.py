@@ -30,7 +30,7 @@ def seated(monkeypatch, tmp_path):
             monkeypatch.setattr(torch.cuda, "device_count", gpus.split(",").__len__)
             state = SimpleNamespace(nthreads=threads)
             plugins.append(cluster._Seats("run", job, []))
-            await plugins[-1].setup(SimpleNamespace(state=state, set_resources=AsyncMock()))
+            await plugins[-1].setup(AsyncMock(state=state))
         await asyncio.sleep(cluster.POLL_SECONDS * max(4, usable_cores()))
         for plugin in plugins:
             for lock in plugin._locks.values():
