@@ -91,7 +91,7 @@ def fit(
         for epoch in range(first, schedule.epochs):
             loss = _train_epoch(task, schedule, stepper, epoch, advance)
             score, figures = task.validate()
-            if not all(map(math.isfinite, [loss, _loss_now(task, runtime), *figures.values()])):
+            if not all(map(math.isfinite, [loss, *figures.values()])):
                 raise Diverged(f"The loss stopped being a number in epoch {epoch + 1}.")
             progress.history.append({"train_loss": loss, "score": score, **figures})
             if score >= progress.history[progress.best_epoch]["score"]:
@@ -112,7 +112,7 @@ def fit(
 def _train_epoch(
     task: Task, schedule: Schedule, stepper: Stepper, epoch: int, advance: Callable[[int], None]
 ) -> float:
-    """The mean loss. Reading it is the only time in an epoch that this waits for the device."""
+    """The mean loss, or NaN if the network is ruined. It waits for the device only at its end."""
     random = np.random.default_rng([schedule.seed, epoch])
     torch.manual_seed(random.integers(2**62))
     batches = torch.from_numpy(random.permutation(task.size)).split(schedule.batch_size)
@@ -120,17 +120,10 @@ def _train_epoch(
     total = torch.zeros(())
     for step, rows in enumerate(batches, epoch * len(batches)):
         rate = learning_rate(schedule, step, len(batches))
-        total = total + stepper(task.batch(rows), rate, len(rows) == schedule.batch_size) * len(
-            rows
-        )
+        batch, is_full = task.batch(rows), len(rows) == schedule.batch_size
+        total = total + stepper(batch, rate, is_full) * len(rows)
         advance(step + 1)
-    return total.item() / task.size
-
-
-@torch.no_grad()
-def _loss_now(task: Task, runtime: Runtime) -> float:
-    """Of one sample. An epoch's own loss knows nothing of what its last step did."""
     task.network.eval()
-    batch = task.batch(torch.zeros(1, dtype=torch.long))
-    with runtime.autocast():
-        return task.loss(*batch).item()
+    with torch.no_grad(), stepper.runtime.autocast():  # No loss above has seen the last step.
+        is_sound = task.loss(*batch).isfinite()
+    return total.item() / task.size if is_sound else math.nan

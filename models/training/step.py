@@ -49,7 +49,7 @@ class Stepper:
         static: bool,
         compiled: bool,
     ) -> None:
-        self.network, self._runtime, self._loss = network, runtime, loss
+        self.network, self.runtime, self._loss = network, runtime, loss
         self._fast_loss = torch.compile(loss, dynamic=False) if compiled and static else loss
         self._captures = static and runtime.device.type == "cuda" and runtime.compile is not False
         warnings.filterwarnings("ignore", "This instance was constructed with capturable=True")
@@ -67,12 +67,12 @@ class Stepper:
             return self._step(self._loss, batch)
         if not self._captures:
             return self._fast_step(batch)
-        with torch.cuda.device(self._runtime.device):
+        with torch.cuda.device(self.runtime.device):
             return self._warm_up(batch) if self._warmed < WARM_UP_STEPS else self._replay(batch)
 
     def _step(self, loss: Callable[..., Tensor], batch: tuple[Any, ...]) -> Tensor:
         self.optimiser.zero_grad()
-        with self._runtime.autocast():
+        with self.runtime.autocast():
             value = loss(*batch)
         value.backward()
         self.optimiser.step()
@@ -82,7 +82,7 @@ class Stepper:
         try:
             return self._step(self._fast_loss, batch)
         except torch._dynamo.exc.TorchDynamoException as error:  # No weight has moved yet.
-            if self._runtime.compile != "auto":
+            if self.runtime.compile != "auto":
                 raise
             warnings.warn(f"Training goes on uncompiled: {error}", stacklevel=1)
             self._fast_loss = self._loss

@@ -7,6 +7,7 @@ import json
 import re
 from pathlib import Path
 
+import av
 import numpy as np
 import pytest
 import torch
@@ -15,7 +16,7 @@ from safetensors.numpy import load, save_file
 from shrike_avqa.annotation.backends.registry import BACKENDS
 from shrike_avqa.features.video.clip import VERSION as READER
 from shrike_avqa.features.video.clip import make_clip
-from shrike_avqa.features.video.stored import read_clip
+from shrike_avqa.features.video.stored import read_clip, write_clip
 from shrike_avqa.pipeline.data.recipe import recipe_of
 from shrike_avqa.pipeline.tasks.annotate import AnnotateTask
 from shrike_avqa.pipeline.tasks.extract import ExtractTask
@@ -78,13 +79,18 @@ def test_clip():
     check("clip", since, [*info.seconds, *sketch(clip.frames / 16, clip.sound * 100)])
 
 
-def test_extract(clip_model):
+def test_extract(clip_model, tmp_path):
+    """On noise, since which of two flat patches merges is left to rounding."""
+    random = np.random.default_rng(0)
+    noise = random.integers(0, 256, (2, 72, 64), np.uint8)
+    frames = [av.VideoFrame.from_ndarray(picture, "yuv420p") for picture in noise]
+    (clip := tmp_path / "noise.mkv").write_bytes(write_clip(frames, read_clip(CLIP, [0, 3]).sound))
     settings = default_settings(
         features__vision=clip_model, features__audio="logmel", features__precision="fp32"
     )
     recipe = recipe_of(settings.features, settings.clip)
     (result,) = ExtractTask(run=settings.run, settings=settings.features, recipe=recipe).compute(
-        [ITEM]
+        [ITEM._replace(path=str(clip))]
     )
     arrays = load(result)
     check(

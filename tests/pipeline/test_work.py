@@ -48,6 +48,9 @@ class Obedient(VideoTask):
                 raise KeyError("a fault of the program")
             yield {"refuse": "refused", "half": b"half"}.get(order, item.key.encode())
 
+    def is_unchanged(self, item):
+        return True
+
     def fault(self, result):
         return "unfinished" if result == b"half" else None
 
