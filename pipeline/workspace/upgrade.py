@@ -70,11 +70,11 @@ def _renew_stages(stages: Any, workspace: Workspace) -> None:
         new = current.get(name, {})
         # The release added each linked video folder to `clip`, by its whole path.
         gone = (*OLD_DEPS, "/" if name == "clip" else LINKS) if new else LINKS
-        kept = {"deps": [dep for dep in stage["deps"] if not dep.startswith(gone)]}
-        for part in {"deps", "params"} & {"deps", *new}:
-            ours, theirs = new.get(part, []), kept.get(part, stage.get(part, []))
-            if (entries := [*ours, *(e for e in theirs if e not in ours)]) != stage.get(part):
-                stage[part] = entries
+        for part in sorted({"deps", *new} & {"deps", "params", "outs"}):
+            theirs = [e for e in stage.get(part, ()) if part != "deps" or not e.startswith(gone)]
+            named = {entry if isinstance(entry, str) else next(iter(entry)) for entry in theirs}
+            entries = [*(entry for entry in new.get(part, ()) if entry not in named), *theirs]
+            stage.setdefault(part, [])[:] = entries
         for dep in new.get("deps", ()):  # `dvc repro --downstream` does not make these first.
             if dep.startswith(("artifacts/stamps/", "artifacts/training_")):
                 (workspace.root / dep).touch()

@@ -8,6 +8,7 @@ import subprocess
 import sys
 
 import pytest
+from ruamel.yaml import YAML
 
 from shrike_avqa.pipeline.workspace.code import PACKAGE
 from shrike_avqa.pipeline.workspace.create import complete_workspace
@@ -81,6 +82,10 @@ def test_after_a_new_wheel_ask_answers_as_before_and_repro_keeps_all(old, releas
     assert set(lines) <= set((old / "params.yaml").read_text().splitlines())
     assert [line.split()[0] for line in added] == ["network:", "arguments:"]
     assert all(line in (old / "dvc.yaml").read_text() for line in OWN_STAGE.splitlines())
+    stages = YAML(typ="safe").load(old / "dvc.yaml")["stages"]
+    for name, stage in YAML(typ="safe").load(TEMPLATE / "dvc.yaml")["stages"].items():
+        for part in ("deps", "params", "outs"):
+            assert sorted(stages[name].get(part, ())) == sorted(stage.get(part, ()))
     assert "shrike_avqa.pipeline" in (old / "prefect.yaml").read_text()
     assert not (old / ".shrike/code").exists()
     assert (repro(old)[0], stale(old)) == ([], set())
