@@ -10,6 +10,8 @@ from shrike_avqa.errors import InputError
 if TYPE_CHECKING:
     from shrike_avqa.pipeline.workspace.paths import Workspace
 
+UPGRADED = "Upgraded this workspace's dvc.yaml, params.yaml and prefect.yaml. Commit them."
+
 
 def open_here(otherwise: str = "") -> Workspace:
     """The workspace that we are in, upgraded if an earlier release made it."""
@@ -20,7 +22,7 @@ def open_here(otherwise: str = "") -> Workspace:
         raise InputError(otherwise)
     if not upgrade(workspace := Workspace.open()):
         return workspace
-    say("Upgraded this workspace's dvc.yaml, params.yaml and prefect.yaml. Commit them.")
+    say(UPGRADED)
     return Workspace.open()
 
 

@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from shrike_avqa.errors import InputError
-from shrike_avqa.pipeline.cli.opening import open_here, say
+from shrike_avqa.pipeline.cli.opening import UPGRADED, open_here, say
 
 
 def init(
@@ -39,7 +39,8 @@ def init(
     from shrike_avqa.pipeline.workspace.upgrade import add_new_settings, upgrade
 
     if not (preset or videos or questions or changes) and find_root(folder) == folder.resolve():
-        upgrade(complete_workspace(folder))
+        if upgrade(complete_workspace(folder)):
+            say(UPGRADED)
         add_new_settings(folder / "params.yaml")
         say(f"The workspace {folder} is complete.")
         return

@@ -128,6 +128,12 @@ def own_network(workspace: Workspace, folder: Path) -> Builder | None:
     return import_network(settings.network, workspace.code_folders)
 
 
+def load_latest(workspace: Workspace) -> TrainedModel:
+    """What `train_answer` last wrote."""
+    folder = workspace.made("train_answer", "answer_model")
+    return load_trained(folder, workspace.settings.run, own_network(workspace, folder))
+
+
 def save_weights(network: nn.Module, path: Path) -> None:
     """A user's network is stored under its own names, so that plain torch can load it."""
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -5,7 +5,10 @@ from collections.abc import Sequence
 from shrike_avqa.pipeline.data.questions import Question
 from shrike_avqa.pipeline.data.splits import read_split
 from shrike_avqa.pipeline.data.videos import is_generated
-from shrike_avqa.pipeline.fitting.networks import TrainedModel, load_trained, own_network
+from shrike_avqa.pipeline.fitting.networks import (
+    TrainedModel,
+    load_latest,
+)
 from shrike_avqa.pipeline.fitting.samples import StoredFeatures
 from shrike_avqa.pipeline.inference.model import best_guesses
 from shrike_avqa.pipeline.scoring.evaluation import (
@@ -22,8 +25,7 @@ from shrike_avqa.pipeline.workspace.paths import Workspace
 def run(workspace: Workspace, display: Display, _: Executor) -> None:
     """Write evaluation/."""
     folder = workspace.artifact("evaluation")
-    trained = workspace.made("train_answer", "answer_model")
-    model = load_trained(trained, workspace.settings.run, own_network(workspace, trained))
+    model = load_latest(workspace)
     card, train = model.card, read_split(workspace, "train")
     stored = StoredFeatures(workspace, card.recipe, card.text_encoder, card.sampling.segments)
 

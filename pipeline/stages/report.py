@@ -1,7 +1,7 @@
 """Stage `report`: the pages that people look at."""
 
 from shrike_avqa.pipeline.data.graphs import Graphs
-from shrike_avqa.pipeline.fitting.networks import load_trained, own_network
+from shrike_avqa.pipeline.fitting.networks import load_latest
 from shrike_avqa.pipeline.report.annotations import write_annotations
 from shrike_avqa.pipeline.report.answers import explain_examples, write_cases
 from shrike_avqa.pipeline.report.catalogue import VideoIndex
@@ -20,8 +20,7 @@ def run(workspace: Workspace, display: Display, _: Executor) -> None:
     """Write report/. It opens from disk, wherever it is copied to."""
     folder = workspace.artifact("report")
     details = read_record(Details, workspace.made("evaluate", "evaluation", DETAILS_FILE))
-    trained = workspace.made("train_answer", "answer_model")
-    model = load_trained(trained, workspace.settings.run, own_network(workspace, trained))
+    model = load_latest(workspace)
     index, graded = VideoIndex(workspace), read_graded(workspace, details)
     write_results(workspace, details, model.card, graded, folder)
 

@@ -71,10 +71,13 @@ def _renew_stages(stages: Any, workspace: Workspace) -> None:
         # The release added each linked video folder to `clip`, by its whole path.
         gone = (*OLD_DEPS, "/" if name == "clip" else LINKS) if new else LINKS
         for part in sorted({"deps", *new} & {"deps", "params", "outs"}):
-            theirs = [e for e in stage.get(part, ()) if part != "deps" or not e.startswith(gone)]
-            named = {entry if isinstance(entry, str) else next(iter(entry)) for entry in theirs}
-            entries = [*(entry for entry in new.get(part, ()) if entry not in named), *theirs]
-            stage.setdefault(part, [])[:] = entries
+            entries = stage.setdefault(part, [])  # Changed in place, it keeps its comments.
+            for dep in [dep for dep in entries if part == "deps" and dep.startswith(gone)]:
+                entries.remove(dep)
+            named = {entry if isinstance(entry, str) else next(iter(entry)) for entry in entries}
+            for place, entry in enumerate(new.get(part, ())):
+                if entry not in named:
+                    entries.insert(min(place, len(entries)), entry)
         for dep in new.get("deps", ()):  # `dvc repro --downstream` does not make these first.
             if dep.startswith(("artifacts/stamps/", "artifacts/training_")):
                 (workspace.root / dep).touch()
