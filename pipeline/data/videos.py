@@ -35,7 +35,7 @@ class Found(NamedTuple):
 
 def find_videos(folder: Path) -> Found:
     """Every video below `folder`, through links. Hidden and unfinished files are passed over."""
-    by_id: dict[str, dict[Path, Path]] = {}
+    by_id: dict[str, list[Path]] = {}
     refused = {}
     named = [path for path in walk(folder) if path.suffix.lower() in VIDEO_SUFFIXES]
     stems = {(path.parent, path.stem) for path in named}
@@ -48,11 +48,11 @@ def find_videos(folder: Path) -> Found:
             refused[path] = "its name is not UTF-8; rename it"
         elif len(video_id(path).encode()) > MAX_ID_BYTES:
             refused[path] = f"its name is longer than {MAX_ID_BYTES} bytes; shorten it"
-        else:  # Two links to one file are one video.
-            by_id.setdefault(video_id(path), {}).setdefault(path.resolve(), path)
+        elif not any(map(path.samefile, twins := by_id.setdefault(video_id(path), []))):
+            twins.append(path)  # Two links to one file are one video.
     videos = {}
-    for id, files in sorted(by_id.items()):
-        first, *others = paths = list(files.values())
+    for id, paths in sorted(by_id.items()):
+        first, *others = paths
         if others:
             names = " and ".join(str(path.relative_to(folder)) for path in paths)
             refused |= dict.fromkeys(paths, f"{names} have the same id; rename or remove one")

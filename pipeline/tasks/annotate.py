@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from textwrap import shorten
 from typing import Literal, Self
@@ -19,7 +19,7 @@ from shrike_avqa.annotation.backends.interface import (
     Resources,
 )
 from shrike_avqa.annotation.backends.server_process import serving
-from shrike_avqa.annotation.schema import Annotation, RawReply, read_segment
+from shrike_avqa.annotation.schema import Annotation, RawReply, Segment, read_segment
 from shrike_avqa.annotation.settings import AnnotateSettings
 from shrike_avqa.errors import InputError
 from shrike_avqa.features.prefetch import prefetch
@@ -73,6 +73,15 @@ class AnnotateTask(VideoTask):
 
     @contextmanager
     def session(self, say: Callable[[str], None]) -> Iterator[None]:
+        with self._serving(say):
+            if self.needs == "server" and not self.served:  # No reply may go unnamed.
+                raise InputError(
+                    f"The server of {self._ask_server()} has only now answered. Run again."
+                )
+            yield
+
+    @contextmanager
+    def _serving(self, say: Callable[[str], None]) -> Iterator[None]:
         lock = WorkCache.default().lock_file(make_key(self.settings.url))
         starts = self.needs == "server" and self.settings.server_command
         turn = exclusively(lock, "another run's server", say) if starts else nullcontext()
@@ -88,13 +97,10 @@ class AnnotateTask(VideoTask):
         served = last.decode() if last else None
         with ExitStack() as stack:
             if self.needs == "server" and may_ask and not (served and settings.server_command):
-                from shrike_avqa.annotation.backends.server import served_model
-
-                stack.enter_context(self.session(say))
+                stack.enter_context(self._serving(say))
                 settings = settings.model_copy(update={"server_command": None})  # It runs now.
                 with suppress(InputError):  # If there is any work, that tells why.
-                    model = registry.describe(settings).model
-                    served = served_model(model, settings.url, self.run.request_timeout)
+                    served = self._ask_server()
                     cache.put("models", memory, served.encode())
             try:
                 yield self.model_copy(update={"settings": settings, "served": served})
@@ -102,6 +108,12 @@ class AnnotateTask(VideoTask):
                 if settings.server_command:  # It may start another model now.
                     cache.remove("models", memory)
                 raise
+
+    def _ask_server(self) -> str:
+        from shrike_avqa.annotation.backends.server import served_model
+
+        model = registry.describe(self.settings).model
+        return served_model(model, self.settings.url, self.run.request_timeout)
 
     @cached_property
     def annotator(self) -> Annotator:
@@ -128,15 +140,20 @@ class AnnotateTask(VideoTask):
     def annotation(self, item: Item, result: bytes, clip: ClipInfo) -> Annotation:
         """The replies, checked."""
         segments = [
-            read_segment(clip.seconds[step], raw, self.settings)
+            self._read(raw).model_copy(update={"second": clip.seconds[step]})
             for step, raw in zip(item.steps, REPLIES.validate_json(result), strict=True)
         ]
         by = registry.describe(self.settings)
         by = by.model_copy(update={"model": self.served or by.model})
         return Annotation(video_id=item.id, annotator=by, key=item.key, segments=segments)
 
+    @cached_property
+    def _read(self) -> Callable[[RawReply], Segment]:
+        """Each reply is checked and then written, and many are alike."""
+        return lru_cache(maxsize=1024)(partial(read_segment, 0, settings=self.settings))
+
     def _error(self, raw: RawReply) -> str | None:
-        error = read_segment(0, raw, self.settings).error
+        error = self._read(raw).error
         return f"{error}: {shorten(raw.reply, 60)!r}" if error and raw.reply is not None else error
 
     def _replaced(self) -> dict[str, object]:
