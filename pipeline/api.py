@@ -32,11 +32,13 @@ def load_model(
     A model of a user's own network needs its class, or its name, as `network`, unless that
     workspace's params.yaml names it. `progress` shows the work on each video.
     """
+    if not isinstance(network, str | type | None):
+        raise InputError("network must be a class, or its name, and not an instance of it.")
     here = Workspace.open() if find_root(Path.cwd()) else None
     if folder is None and here is None:
         raise InputError("Name a trained model's folder (--model DIR), or go to a workspace.")
     path = Path(folder) if folder else Workspace.open().made("train_answer", "answer_model")
-    run = preset_settings("paper", {"run.device": device} if device else {}).run
+    run = preset_settings("paper", {"run.device": str(device)} if device else {}).run
     run = here.settings.run if here and not device else run
 
     from shrike_avqa.pipeline.fitting.networks import import_network, load_trained, own_network
@@ -58,7 +60,8 @@ def annotate(video: str | Path, settings: Mapping[str, Any] | None = None) -> An
     """A video's scene graphs, by the `laptop` preset, with any `settings` by their dotted names."""
     from shrike_avqa.pipeline.tasks.single import annotate_video
 
-    return annotate_video(Path(video), preset_settings("laptop", settings), Display())
+    changes = {k: str(v) if isinstance(v, Path) else v for k, v in (settings or {}).items()}
+    return annotate_video(Path(video), preset_settings("laptop", changes), Display())
 
 
 class Artifacts:
@@ -74,13 +77,13 @@ class Artifacts:
 
     def graphs(self, video: str) -> Annotation:
         """Its scene graphs, with any correction laid over them."""
-        return self._graphs.read(self._graphs.find(video))
+        return self._graphs.read(self._graphs.find(str(video)))
 
     def features(self, video: str) -> VideoFeatures:
         """Its arrays, in fp16, with a row a step."""
         from shrike_avqa.features.stored import read_features
 
-        name = f"{self._graphs.ids.require(video, 'the features')}.safetensors"
+        name = f"{self._graphs.ids.require(str(video), 'the features')}.safetensors"
         return read_features(self._workspace.made("extract", "features", name))
 
     def dataset(self, split: str, *, triplets: bool = False) -> QuestionDataset:

@@ -88,6 +88,7 @@ class ChatClient:
     def __init__(self, url: str, model: str, timeout: float) -> None:
         self._model = model
         self._client = connect(url, timeout, RETRIES)
+        self._lists = False  # It has given its list of models.
         self._routes = False  # It has several models, so the name in a request picks among them.
 
     def author(self, completion: Completion) -> str:
@@ -102,9 +103,9 @@ class ChatClient:
                         self._client.get("/models", cast_to=bytes)
                     ).data
             except RequestFailed as error:
-                if error.status not in (200, 403, 404, 405, 501):  # or else it has no such list
+                if self._lists or error.status in (None, 429, 503):  # Or else it has no such list.
                     raise
-        self._routes = len(listed) != 1
+        self._lists, self._routes = bool(listed), len(listed) != 1
         return self._model if self._routes else listed[0].root or listed[0].id
 
     def complete(self, instruction: str, request: Request, **fields: object) -> Completion:

@@ -45,6 +45,8 @@ class AnswerTask:
             network.inputs.calibrate(self._corpus.videos, train.video.unique())
 
     def batch(self, rows: Tensor) -> tuple[Videos, Questions, Triplets | None, Tensor]:
+        if len(rows) == 1 and not self.static:  # BatchNorm cannot learn from a lone sample.
+            rows = torch.cat([rows, (rows + 1) % self.size])
         video, text, answer = (column[rows] for column in self._train)
         return (
             self._corpus.videos(video),

@@ -48,10 +48,11 @@ def ask(
         raise InputError(f"--explain writes a web page, so {page} must end in .html.")
     if compare and not page:
         raise InputError("--compare draws on the page of --explain. Add --explain FILE.html.")
-    folder = model or open_here(
-        "Name a trained model with --model DIR, or run this in a workspace."
-    ).made("train_answer", "answer_model")
+    otherwise = "Name a trained model with --model DIR, or run this in a workspace."
+    folder = model or open_here(otherwise).made("train_answer", "answer_model")
     names = {path: read_answer_card(path).settings.network for path in (folder, compare) if path}
+    if strays := {*(networks or ())} - {*names.values()}:
+        raise InputError(f"--network is {strays.pop()}, and the model's is {names[folder]}.")
 
     def load(path: Path) -> "shrike.Model":
         trusted = names[path] if names[path] in (networks or ()) else None

@@ -20,6 +20,9 @@ from shrike_avqa.models.settings import (
     TextWidths,
     VideoWidths,
 )
+from shrike_avqa.pipeline.data.videos import walk
+from shrike_avqa.pipeline.work.cache import WorkCache, make_key
+from shrike_avqa.pipeline.workspace.code import code_digest
 from shrike_avqa.pipeline.workspace.paths import Workspace
 from shrike_avqa.record import Record, read_record
 
@@ -139,3 +142,16 @@ class Timing(Record):
 
     seconds: float
     finished: dict[str, int]
+
+
+def network_code(workspace: Workspace) -> str | None:
+    """The digest of a user's own network, with the files that they added to its stage."""
+    if not (settings := workspace.settings.train_answer).is_own:
+        return None
+    code = code_digest(settings.network.partition(":")[0], workspace.code_folders, ours=False)
+    paths = (workspace.root / name for name in workspace.stages["train_answer"].added)
+    files = [file for path in paths for file in (path, *walk(path)) if file.is_file()]
+    return make_key(
+        code,
+        [WorkCache.default().digest(file) for file in files if "__pycache__" not in file.parts],
+    )

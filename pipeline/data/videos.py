@@ -17,9 +17,9 @@ from shrike_avqa.pipeline.work.pool import usable_cores
 
 # Downloaders keep a video's halves and its unfinished join under names with a video's ending.
 _UNFINISHED = re.compile(r"\.(f\d{2,3}|temp|tmp|part)$", re.IGNORECASE)
-# `x.f137.mp4` has a format's id. `x.flute.mp4` may be one, and is taken for one only beside an `x`.
+# A downloader calls the halves of `x` by their formats, as `x.f137` or `x.fhls-438`.
 _HALF = re.compile(r"(.+?)\.f(.+)")
-_FORMAT = re.compile(r"\d\d|[-_=]\d|hls|dash|http|audio|video|source", re.IGNORECASE)
+_FORMAT = re.compile(r"\d\d|hls|dash|http|audio|video|source", re.IGNORECASE)
 MAX_ID_BYTES = 255 - len(".safetensors")
 REJECTED_FILE = "rejected.json"
 GENERATED_PREFIX = "generated_"
@@ -38,7 +38,7 @@ def find_videos(folder: Path) -> Found:
     by_id: dict[str, list[Path]] = {}
     refused = {}
     named = [path for path in walk(folder) if path.suffix.lower() in VIDEO_SUFFIXES]
-    stems = {(path.parent, path.stem) for path in named}
+    stems = {(path.parent, path.stem): path for path in named}
     for path in named:
         if _UNFINISHED.search(path.stem) or _is_half(path, stems):
             continue
@@ -61,18 +61,23 @@ def find_videos(folder: Path) -> Found:
     return Found(videos, refused)
 
 
-def _is_half(path: Path, stems: set[tuple[Path, str]]) -> bool:
-    """Whether it is a downloader's picture without its sound, or the reverse."""
-    found = _HALF.fullmatch(path.stem)
-    if not (
-        found and path.is_file() and (_FORMAT.search(found[2]) or (path.parent, found[1]) in stems)
-    ):
-        return False
-    from shrike_avqa.features.video.source import open_source
+def _is_half(path: Path, stems: dict[tuple[Path, str], Path]) -> bool:
+    """Whether it is a downloader's picture without its sound, or the reverse.
 
-    with suppress(UnreadableVideo), open_source(path) as source:
-        return source.audio is None
-    return True
+    `x.flute` could have a format's id too, and is taken for a half only if an `x` is just as long.
+    """
+    if not ((found := _HALF.fullmatch(path.stem)) and path.is_file()):
+        return False
+    from shrike_avqa.features.video.container import open_container
+
+    is_format, whole = bool(_FORMAT.match(found[2])), stems.get((path.parent, found[1]))
+    with suppress(UnreadableVideo), open_container(path) as half:
+        if half.streams.video and half.streams.audio:
+            return False
+        if whole and not is_format:
+            with open_container(whole) as joined:
+                return abs((half.duration or 0) - (joined.duration or 0)) < 200_000  # microseconds
+    return is_format
 
 
 def video_id(path: Path) -> str:

@@ -11,6 +11,7 @@ from shrike_avqa.pipeline.data.cards import (
     CARD_FILE,
     DECODER_FILE,
     AnswerModelCard,
+    network_code,
     read_decoder_card,
 )
 from shrike_avqa.pipeline.data.questions import answer_list
@@ -38,7 +39,7 @@ def train_answerer(workspace: Workspace, folder: Path, curves: Path, display: Di
     """Write a model's folder, which is all that answering a question needs."""
     settings, cache = workspace.settings, WorkCache.default()
     model, schedule = settings.model, settings.train_answer
-    code = workspace.network_code()  # before the import, so that an edit meanwhile is noticed
+    code = network_code(workspace)  # before the import, so that an edit meanwhile is noticed
     own = import_network(schedule.network, workspace.code_folders) if schedule.is_own else None
     recipe, encoder = (
         recipe_of(settings.features, settings.clip),

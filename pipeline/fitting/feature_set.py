@@ -1,6 +1,7 @@
 """A folder of feature files, as the tables that the networks read."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -80,7 +81,7 @@ class FeatureSet:
         for id in {id for recording in recordings for id in recording} - self._keys.keys():
             self._check(id)
         steps = max(self._steps[recording.picture] for recording in recordings)
-        return video_tables(lambda row: self.read(recordings[row]), steps, segments, device)
+        return video_tables(partial(self._read, recordings), steps, segments, device)
 
     def _check(self, id: str) -> None:
         header, shapes = read_header(self._path(id))
@@ -97,7 +98,8 @@ class FeatureSet:
             both = " and ".join(f"{name} has {found}" for found, name in self._widths.items())
             raise InputError(f"The features come from different encoders: {both}.")
 
-    def read(self, recording: Recording) -> VideoFeatures:
+    def _read(self, recordings: Sequence[Recording], row: int) -> VideoFeatures:
+        recording = recordings[row]
         features = read_features(self._path(recording.picture))
         if recording.sound == recording.picture:
             return features
@@ -113,12 +115,11 @@ def video_tables(
     read: Callable[[int], VideoFeatures], steps: int, segments: int, device: torch.device
 ) -> tuple[VideoReader, VideoReader]:
     """All steps, and the segments' steps, of the videos that `read` gives, at most `steps` long."""
+    kept = partial(_segments_of, read, segments)  # A `DataLoader` may have to pickle it.
+    return VideoReader(read, steps, device), VideoReader(kept, min(steps, segments), device)
 
-    def read_segments(row: int) -> VideoFeatures:
-        features = read(row)
-        kept = segment_steps(len(features.visual), segments)
-        return VideoFeatures(*(array[kept] for array in features))
 
-    return VideoReader(read, steps, device), VideoReader(
-        read_segments, min(steps, segments), device
-    )
+def _segments_of(read: Callable[[int], VideoFeatures], segments: int, row: int) -> VideoFeatures:
+    features = read(row)
+    kept = segment_steps(len(features.visual), segments)
+    return VideoFeatures(*(array[kept] for array in features))

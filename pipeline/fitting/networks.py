@@ -26,6 +26,7 @@ from shrike_avqa.pipeline.data.cards import (
     DECODER_FILE,
     AnswerModelCard,
     DecoderCard,
+    network_code,
     read_answer_card,
 )
 from shrike_avqa.pipeline.workspace.code import code_digest, source_files
@@ -84,7 +85,8 @@ def import_network(name: str, folders: Sequence[Path]) -> Builder:
         invalidate_caches()
         found = import_module(module)
     finally:
-        sys.path = before
+        # Last, they hide nothing, and imports inside the network's methods still find them.
+        sys.path = [*before, *{str(folder) for folder in folders}.difference(before)]
     if Path(found.__file__ or "").resolve() != source.resolve():
         raise InputError(f"{name}: another {module}, {found.__file__}, is in use. Rename {source}.")
     code = code_digest(module, folders, ours=False)
@@ -120,7 +122,7 @@ def own_network(workspace: Workspace, folder: Path) -> Builder | None:
     is_theirs = not workspace.root.is_relative_to(folder.resolve())  # It did not come with it.
     if not (is_theirs and settings.is_own and settings.network == card.settings.network):
         return None
-    if card.network_code != workspace.network_code():
+    if card.network_code != network_code(workspace):
         raise InputError(
             f"The code of {settings.network} has changed since {folder} was trained. Run "
             "`dvc repro`, or name the network with --network to use it all the same."

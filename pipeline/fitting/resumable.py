@@ -1,10 +1,12 @@
 """Fit a network for a stage: with progress, curves, and a checkpoint that outlives a kill."""
 
 import logging
-from contextlib import AbstractContextManager
+import re
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
 from dvclive.live import Live
 
 from shrike_avqa.errors import InputError
@@ -54,17 +56,22 @@ def fit_resumably(
     """Train `task`, with DVCLive's curves in `curves`, which also names the run.
 
     `inputs` stands, in JSON values, for the data, the settings and the code. It names the
-    checkpoint, so the same training is never done twice, and never goes on from another.
+    checkpoint, so a run never goes on from another, and is done again only under `dvc --force`.
     """
     name, precision = curves.name, "bf16" if runtime.half else "fp32"
     key = make_key(name, inputs, precision, runtime.device.type)
     logging.getLogger("dvclive").setLevel(logging.ERROR)
     observer = _Curves(name, Live(str(curves), dvcyaml=False, save_dvc_exp=False), display)
-    with exclusively(WorkCache.default().lock_file(key), "the same training", display.say):
+    cache, finished = WorkCache.default(), make_key(key, "finished")
+    with exclusively(cache.lock_file(key), "the same training", display.say):
+        if cache.get("checkpoints", finished) is not None and _is_forced():
+            cache.remove("checkpoints", key)
+            cache.remove("checkpoints", finished)
         try:
             progress = fit(task, schedule, runtime, _Checkpoint(key), observer)
         except Diverged as error:
             raise InputError(f"{name}: {error} Lower the learning_rate.") from None
+        cache.put("checkpoints", finished, b"")
     kept = progress.history[progress.best_epoch]
     figures = ", ".join(f"{k.replace('_', ' ')} {v:.2f}" for k, v in kept.items() if k != "score")
     display.say(f"{name}: kept epoch {progress.best_epoch + 1} of {schedule.epochs}; {figures}")
@@ -75,3 +82,12 @@ def fit_resumably(
         precision=precision,
         device=runtime.device.type,
     )
+
+
+def _is_forced() -> bool:
+    """DVC tells a stage nothing of its options, so they are read off its command line."""
+    with suppress(psutil.Error):
+        for parent in psutil.Process().parents()[:2]:  # There may be a shell between.
+            if {"repro", "exp"} & {*(words := parent.cmdline())}:
+                return any(re.fullmatch(r"--force|-[a-zA-Z]*f[a-zA-Z]*", word) for word in words)
+    return False

@@ -69,7 +69,7 @@ class Model:
         """The answer to one question, or a list of answers to a list."""
         if isinstance(questions, str):
             return self.ask(video, [questions])[0]
-        found = best_guesses(self.trained, *self.encode(video, questions))
+        found = best_guesses(self.trained, *self.encode(video, questions := [*questions]))
         return [Answer(q, *best, rest) for q, (best, *rest) in zip(questions, found, strict=True)]
 
     def watch(self, video: str | Path) -> EncodedVideo:

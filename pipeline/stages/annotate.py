@@ -1,5 +1,7 @@
 """Stage `annotate`: ask a model for each segment's scene graph."""
 
+from statistics import fmean
+
 from shrike_avqa.annotation.schema import annotation_text
 from shrike_avqa.pipeline.data.manifest import read_manifest
 from shrike_avqa.pipeline.tasks.annotate import AnnotateTask, segment_items
@@ -12,10 +14,15 @@ from shrike_avqa.pipeline.workspace.paths import Workspace
 def run(workspace: Workspace, display: Display, executor: Executor) -> None:
     """Write annotations/<id>.json."""
     settings, manifest = workspace.settings, read_manifest(workspace)
+    usable: dict[str, float] = {}
 
     def publish(item: Item, result: bytes) -> None:
-        text = annotation_text(task.annotation(item, result, manifest.videos[item.id]))
-        workspace.artifact("annotations", f"{item.id}.json").write_text(text, encoding="utf-8")
+        made = task.annotation(item, result, manifest.videos[item.id])
+        path = workspace.artifact("annotations", f"{item.id}.json")
+        path.write_text(annotation_text(made), encoding="utf-8")
+        # Asking again mends a lost request, but a greedy model would repeat an unusable reply.
+        is_answered = all(segment.reply is not None for segment in made.segments)
+        usable[item.id] = is_answered * fmean(segment.status == "ok" for segment in made.segments)
 
     wanted = AnnotateTask(run=settings.run, settings=settings.annotate)
     with wanted.identified(display.say, may_ask=settings.model.scene_graph) as task:
@@ -27,4 +34,5 @@ def run(workspace: Workspace, display: Display, executor: Executor) -> None:
         problems, summary = process(task, items, publish, display, executor)
     display.say(summary)
     note = "To ask these again, run `dvc repro --force --single-item annotate`."
-    report_rejects(problems, len(items), settings.clip.max_rejected, note, display)
+    kept = sum(usable.get(id, 0) for id in problems)
+    report_rejects(problems, len(items), settings.clip.max_rejected, note, display, kept)

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from pydantic_core import to_jsonable_python
 
+from shrike_avqa.pipeline.data.cards import network_code
 from shrike_avqa.pipeline.data.videos import digest_sources, find_videos, walk
 from shrike_avqa.pipeline.work.cache import WorkCache, make_key
 from shrike_avqa.pipeline.work.display import Display
@@ -75,7 +76,7 @@ def stamp_of(workspace: Workspace, stage: str) -> dict[str, str]:
         "imported features": lambda: features.imported and below(workspace.imported_features),
         "encoders": lambda: local(features.vision, features.vggish_weights),
         "annotator": lambda: local(settings.annotate.model),
-        "network": workspace.network_code,
+        "network": lambda: network_code(workspace),
     }
     # With the defaults of those that params.yaml leaves out, which DVC does not see.
     values = [attrgetter(name)(settings) for name in workspace.stages[stage].params]

@@ -53,7 +53,10 @@ def annotate_video(video: Path, settings: Settings, display: Display) -> Annotat
         (item,) = task.items([(video_id(video), path, entry.content(sampling.model_dump()))])
         item = item._replace(steps=entry.segments)
         loaded = _last_used(task, make_key(task.identity()))
-        return task.annotation(item, process_one(loaded, item, video, display), entry)
+        made = task.annotation(item, result := process_one(loaded, item, video, display), entry)
+    if all(segment.status == "failed" for segment in made.segments):
+        raise InputError(f"{video} could not be annotated: {task.fault(result)}")
+    return made
 
 
 @lru_cache(maxsize=1)

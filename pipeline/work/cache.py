@@ -86,6 +86,14 @@ class WorkCache:
         # By its name, so that pruning spares a user's own files in a folder of the same name.
         return (path for path in (self.root / shelf).rglob("*") if OURS.match(path.name))
 
+    def link(self, shelf: str, key: str, second: str, result: bytes) -> None:
+        """Give an entry a second key, which takes no room where the disk has hard links."""
+        self._path(shelf, second).parent.mkdir(exist_ok=True)
+        try:
+            self._path(shelf, second).hardlink_to(self._path(shelf, key))
+        except OSError:
+            self.put(shelf, second, result)
+
     def remove(self, shelf: str, key: str) -> None:
         """Drop an entry, if it is there and is ours to drop."""
         with suppress(OSError):

@@ -110,8 +110,9 @@ def publish_cached(task: VideoTask, items: Sequence[Item], publish: Publish) -> 
         result = cache.get(task.name, item.key)
         for key in item.former if result is None else ():
             if (old := cache.get(task.name, key)) is not None and task.inherits(item, old):
-                cache.put(task.name, item.key, result := old)
-                cache.remove(task.name, key)
+                cache.link(task.name, key, item.key, result := old)
+                if task.needs == "server":  # Only the first server to take them is believed.
+                    cache.remove(task.name, key)
                 break
         if result is None or task.fault(result):
             missing.append(item)
@@ -156,14 +157,19 @@ def _compute(
 
 
 def report_rejects(
-    reasons: Mapping[str, str], total: int, allowed: float, note: str, display: Display
+    reasons: Mapping[str, str],
+    total: int,
+    allowed: float,
+    note: str,
+    display: Display,
+    kept: float = 0,
 ) -> None:
-    """`note` says where the user finds them all, or what to do next."""
+    """`note` says where to find them all, or what to do. `kept` videos' worth of them is usable."""
     if not reasons:
         return
     count, rows = f"{len(reasons):,} of {total:,}", list(reasons.items())[:LISTED]
     display.table(Table(f"Rejected: {count}", ("Name", "Reason"), rows, note, labels=2))
-    if len(reasons) > allowed * total:
+    if len(reasons) - kept > allowed * total:
         raise InputError(
             f"{count} failed, more than clip.max_rejected ({allowed:g}) allows. Mend or remove "
             "them, or raise that setting. The work on the others is kept."

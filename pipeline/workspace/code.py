@@ -35,6 +35,8 @@ def source_files(module: str, folders: Sequence[Path] = ()) -> dict[str, Path]:
         waiting.append(parent := name.rpartition(".")[0])
         parts = name.split(".")
         stems = [folder.joinpath(*parts) for folder in homes.get(parts[0], folders)]
+        if name.endswith(".*"):  # `__all__` may name any module of a package.
+            waiting += [f"{parent}.{path.stem}" for s in stems for path in s.parent.glob("*.py")]
         choices = (path for s in stems for path in (s / "__init__.py", s.with_suffix(".py")))
         if path := next(filter(Path.is_file, choices), None):
             files[name], is_package = path, path.stem == "__init__"

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from shrike_avqa.errors import InputError
-from shrike_avqa.pipeline.workspace.code import code_digest
 from shrike_avqa.pipeline.workspace.settings import Settings, load_settings, read_yaml
 
 COMMAND = "shrike run "  # how each of our stages begins in dvc.yaml
@@ -16,8 +15,9 @@ COPIES = ((".dvc", "tmp", "exps"), ("studies", "workspace"))  # where experiment
 class Stage(NamedTuple):
     """What dvc.yaml says of a stage."""
 
-    params: list[str]
+    params: list[str]  # of params.yaml
     outputs: list[str]
+    added: list[str]  # files that the user has made it depend on
 
 
 @dataclass(frozen=True)
@@ -44,9 +44,13 @@ class Workspace:
         stages = {}
         for name, entry in read_yaml(self.root / "dvc.yaml", "dvc.yaml")["stages"].items():
             if f"{COMMAND}{name}" in str(entry.get("cmd")):
+                deps, params = entry.get("deps", ()), entry.get("params", ())
                 listed = [*entry.get("outs", ()), *entry.get("metrics", ())]
                 outputs = [path if isinstance(path, str) else next(iter(path)) for path in listed]
-                stages[name] = Stage([*entry.get("params", ())], outputs)
+                added = [path for files in params if isinstance(files, dict) for path in files]
+                added += [dep for dep in deps if not dep.startswith(("artifacts/", "corrections"))]
+                ours = [key for key in params if isinstance(key, str)]
+                stages[name] = Stage(ours, outputs, added)
         return stages
 
     @cached_property
@@ -80,12 +84,6 @@ class Workspace:
     def code_folders(self) -> list[Path]:
         """Where a user's own network is looked for, before the installed packages."""
         return [self.root, self.home]
-
-    def network_code(self) -> str | None:
-        """The digest of the user's own network, less what it imports of ours; None for SHRIKE."""
-        settings = self.settings.train_answer
-        module = settings.network.partition(":")[0]
-        return code_digest(module, self.code_folders, ours=False) if settings.is_own else None
 
     def private(self, *parts: str) -> Path:
         """A place for a file that is of this machine alone, and in neither git nor DVC."""

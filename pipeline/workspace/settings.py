@@ -165,7 +165,9 @@ def load_settings(path: Path, changes: Mapping[str, Any] | None = None) -> Setti
 
 def preset_settings(preset: str, changes: Mapping[str, Any] | None = None) -> Settings:
     """A preset's settings, for work outside any workspace."""
-    return load_settings(TEMPLATE / "params.yaml", preset_changes([preset]) | dict(changes or {}))
+    document: dict[str, Any] = {}
+    apply_changes(document, preset_changes([preset]) | dict(changes or {}))
+    return check_settings(document, "The settings")
 
 
 def preset_changes(names: Iterable[str]) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from types import SimpleNamespace
 
 import pytest
 
+import shrike_avqa as shrike
 from shrike_avqa.annotation import schema
 from shrike_avqa.annotation.grammar import scene_graph_grammar
 from shrike_avqa.errors import InputError
@@ -80,6 +81,22 @@ def test_a_reply_with_no_usable_line_is_a_failure_and_alone_is_asked_again(works
     replies = [segment["reply"] for segment in segments(workspace)]
     assert replies.count("none") == len(server.requests) == failed
     assert replies.count(GRAPH) == len(replies) // 3
+
+
+def test_an_odd_unusable_reply_is_listed_and_does_not_stop_the_stage(workspace, capfd):
+    with MockServer(lambda _: Response(GRAPH if len(server.requests) % 25 else "Sorry.")) as server:
+        use_server(workspace, server, **{"run.request_batch": 1})
+        run_stages(workspace, "annotate")
+    assert "6 new, 2 failed" in capfd.readouterr().err
+
+
+def test_one_video_with_no_usable_reply_is_an_error(finished, empty_cache):
+    with (
+        MockServer(lambda _: Response("No.")) as server,
+        pytest.raises(InputError, match="no triplet"),
+    ):
+        served = {"annotate.backend": "server", "annotate.url": server.url}
+        shrike.annotate(finished / "data/videos/generated_00000.mp4", served)
 
 
 def test_graphs_that_are_nearly_all_empty_stop_training(workspace):

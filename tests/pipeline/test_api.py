@@ -14,14 +14,15 @@ from tests.workspaces import run
 
 VIDEO = "generated_00001"
 WATCHING = """
-import gc, logging, os, signal, sys
-import open_clip, torch
+import gc, logging, os, random, signal, sys
+import torch
 
 def state():
     return (
         dict(os.environ), os.getcwd(), [*sys.path], gc.get_threshold(), [*logging.root.handlers],
         signal.getsignal(signal.SIGINT), torch.get_rng_state().tolist(), torch.is_grad_enabled(),
         torch.get_num_threads(), [name for name, module in sys.modules.items() if module is None],
+        random.getstate(),
     )
 
 before = state()
@@ -29,7 +30,7 @@ import shrike_avqa as shrike
 shrike.load_model("workspace/artifacts/answer_model").ask(sys.argv[1], "Is it?")
 shrike.annotate(sys.argv[1], {"annotate.model": sys.argv[2]})
 shrike.open_workspace("workspace").dataset("train", triplets=True)[0]
-assert state() == before
+assert state() == before, [pair for pair in zip(before, state()) if pair[0] != pair[1]]
 """
 
 
@@ -80,7 +81,9 @@ def test_a_loader_gives_the_batches_that_evaluation_saw(finished):
         shrike.load_model(finished / "artifacts/answer_model"),
     )
     assert (test.sizes, test.answers) == (model.card.sizes, model.card.answers)
-    loader = torch.utils.data.DataLoader(test, 64, collate_fn=shrike.collate, num_workers=1)
+    loader = torch.utils.data.DataLoader(
+        test, 64, collate_fn=shrike.collate, num_workers=1, multiprocessing_context="spawn"
+    )
     (batch,) = loader
     with torch.no_grad():
         confidences = model.trained.answerer(*batch[:3]).logits.softmax(-1).amax(-1)
@@ -115,6 +118,8 @@ def test_a_loader_gives_the_batches_that_evaluation_saw(finished):
             "characters",
         ),
         (lambda root: shrike.annotate(root / "params.yaml"), "cannot be used"),
+        (lambda root: shrike.open_workspace(root).graphs(0), "no video '0'"),
+        (lambda root: shrike.load_model(root, network=torch.nn.ReLU()), "class"),
         (lambda root: shrike.annotate(root), "cannot be used"),
         (lambda root: shrike.annotate("a.mp4", {"annotate.instrument": []}), "Did you mean"),
         (lambda root: shrike.score("absent.json", "absent.jsonl"), "no file absent.json"),

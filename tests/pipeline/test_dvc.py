@@ -123,7 +123,7 @@ def test_a_run_killed_in_every_stage_ends_as_an_unbroken_one(tmp_path, tiny_clip
     moments["encode_questions"] = has(root / "artifacts", "questions")
     checkpoints = partial((empty_cache / "checkpoints").glob, whole)
     moments["train_graph"] = lambda: any(checkpoints())
-    moments["train_answer"] = lambda: len([*checkpoints()]) > 1
+    moments["train_answer"] = lambda: len([*checkpoints()]) > 2  # The finished decoder left two.
     moments |= {
         "evaluate": has(root / "artifacts", "evaluation/predictions"),
         "report": has(root / "artifacts", "report"),

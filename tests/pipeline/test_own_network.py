@@ -21,7 +21,8 @@ SAYS_SO = "\nimport pathlib; pathlib.Path('imported').touch()\n"
 
 
 @pytest.fixture(autouse=True)
-def forget_users_modules():
+def forget_users_modules(monkeypatch):
+    monkeypatch.setattr(sys, "path", [*sys.path])
     yield
     sys.modules.pop("my_nets", None)
 
@@ -101,6 +102,43 @@ class Tied(MyNet):
     monkeypatch.setenv("SHRIKE_CACHE", str(tmp_path / "another cache"))
     run_stages(workspace, "train_answer")
     assert outputs(workspace, "answer_model") == resumed
+
+
+@pytest.mark.system
+def test_its_other_files_count_once_they_are_deps_and_force_always_trains(workspace):
+    """It also has BatchNorm, a last batch of one, and an import inside a method."""
+    scaled = """
+class Scaled(MyNet):
+    def __init__(self, sizes, width):
+        import blocks
+        super().__init__(sizes, width)
+        self.norm, self.scale = blocks.Norm(sizes.answers), float(open("scale.txt").read())
+
+    def forward(self, *inputs):
+        return self.scale * self.norm(super().forward(*inputs))
+"""
+    questions = len(json.loads((workspace / "data/questions/train.json").read_text()))
+    adopt(
+        workspace,
+        scaled,
+        train_answer__network="my_nets:Scaled",
+        train_answer__batch_size=questions - 1,
+    )
+    (workspace / "blocks.py").write_text("from torch.nn import BatchNorm1d as Norm")
+    weights, graph = set(), workspace / "dvc.yaml"
+
+    def train(scale, *options):
+        (workspace / "scale.txt").write_text(scale)
+        repro(workspace, *options, "train_answer")
+        weights.add((workspace / "artifacts/answer_model/answerer.safetensors").read_bytes())
+
+    train("1")
+    train("2", "--force", "--single-item")
+    last = "      - artifacts/graph_model\n    params"
+    graph.write_text(graph.read_text().replace(last, f"      - scale.txt\n{last}"))
+    train("3")
+    train("4")
+    assert len(weights) == 4
 
 
 def test_a_control_hides_the_sound_from_it():

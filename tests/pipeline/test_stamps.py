@@ -55,13 +55,16 @@ def test_imports_of_every_form_are_followed_within_a_users_folder(tmp_path):
         "nets/b.py": "this is not Python",
         "nets/unused.py": "",
         "bare/c.py": "",
-        "top.py": "import nets.main",
+        "top.py": "import nets.main\nfrom whole import *",
+        "whole/__init__.py": "__all__ = ['d']",
+        "whole/d.py": "",
     }
     for name, text in sources.items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(text)
     found = source_files("nets.main", [tmp_path])
-    assert set(found) == {"nets", "nets.main", "nets.a", "nets.b", "bare.c", "top"}
+    used = {tmp_path / name for name in sources} - {tmp_path / "nets/unused.py"}
+    assert set(found.values()) == used
 
 
 def test_weights_that_are_replaced_in_place_are_noticed(workspace, tmp_path):

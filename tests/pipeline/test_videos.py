@@ -89,7 +89,10 @@ def test_a_downloaders_halves_are_no_videos_and_names_like_theirs_are(tmp_path):
     for name in ("song.final", "song.f2019", "duet.flute2"):
         shutil.copy(whole, tmp_path / f"{name}.mp4")
     shutil.copy(picture, tmp_path / "silent.film.mp4")
+    write_video(tmp_path / "song.front_2.mp4", 3, audio=None)
+    (tmp_path / "J.S.Bach.fugue_01.mp4").write_bytes(whole.read_bytes()[:500])
     videos, refused = find_videos(tmp_path)
+    assert videos.pop("song.front_2") and videos.pop("J.S.Bach.fugue_01")
     assert (set(videos), refused) == (
         {"song", "song.final", "song.f2019", "duet.flute2", "silent.film"},
         {},
