@@ -40,6 +40,8 @@ def lab(tmp_path_factory, tiny_clip, environment):
     )
     questions = root / "data/questions"
     write_ave(questions)
+    # The random CLIP sees one scene in every video, which shuffling would not change.
+    shutil.copytree(root / "data/truth", root / "corrections", dirs_exist_ok=True)
     for split in ("train", "test"):
         shutil.copy(questions / f"{split}.json", questions / f"{split}_bias.json")
         halved = json.loads((questions / f"{split}.json").read_text())[::2]

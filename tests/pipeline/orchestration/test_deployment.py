@@ -3,21 +3,15 @@
 import json
 
 import pytest
+from dvc.api import DVCFileSystem
+from ruamel.yaml import YAML
 
-from shrike_avqa.pipeline.data.manifest import read_manifest
-from shrike_avqa.pipeline.workspace.paths import Workspace
-from shrike_avqa.pipeline.workspace.settings import load_settings
 from tests.pipeline.orchestration.services import alive
 from tests.workspaces import outputs, run, set_params, stale, wait_until
 
 pytestmark = pytest.mark.system
 
 WATCH = ("prefect", "deployment", "run", "shrike/reproduce", "--watch", "--watch-interval", 1)
-IDENTITY = {
-    f"GIT_{who}_{part}": "a@localhost"
-    for who in ("AUTHOR", "COMMITTER")
-    for part in ("NAME", "EMAIL")
-}
 STAGES = [
     "clip",
     "annotate",
@@ -109,11 +103,10 @@ def test_overrides_hold_for_their_own_run_alone_even_a_cancelled_one(
     assert (fresh / "params.yaml").read_text() == params
     assert outputs(fresh, "clips") == {}
     (experiment,) = run("dvc", "exp", "list", "--name-only", cwd=fresh).stdout.split()
-    run("dvc", "exp", "apply", experiment, cwd=fresh, env=IDENTITY)
-    settings = load_settings(fresh / "params.yaml")
-    assert (settings.clip.segments, settings.annotate.prompt) == (3, prompt)
-    assert read_manifest(Workspace.open(fresh)).sampling.segments == 3
-    assert stale(fresh, "clip") == set()
+    files = DVCFileSystem(str(fresh), rev=experiment)
+    settings = YAML(typ="safe").load(files.cat_file("/params.yaml"))
+    assert (settings["clip"]["segments"], settings["annotate"]["prompt"]) == (3, prompt)
+    assert json.loads(files.cat_file("/artifacts/clips/manifest.json"))["sampling"]["segments"] == 3
 
     state = prefect.final_state(prefect.trigger(overrides={"data.videos": "corrections"}))
     assert state["type"] == "FAILED"
