@@ -1,7 +1,7 @@
 """What a run needs to go on after it was killed."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -35,8 +35,9 @@ class Store(Protocol):
 
 def to_bytes(tensors: Mapping[str, Tensor]) -> bytes:
     """As safetensors, which itself refuses tied and transposed weights."""
-    plain = torch.contiguous_format
-    return save({name: t.to("cpu", memory_format=plain, copy=True) for name, t in tensors.items()})
+    uses = Counter(t.untyped_storage().data_ptr() for t in tensors.values())
+    tied = {name for name, t in tensors.items() if uses[t.untyped_storage().data_ptr()] > 1}
+    return save({n: (t.clone() if n in tied else t).contiguous() for n, t in tensors.items()})
 
 
 def save_checkpoint(store: Store, progress: Progress, stepper: Stepper | None) -> None:

@@ -157,7 +157,7 @@ def write_questions(questions: Iterable[Question], path: Path) -> None:
 
 def _question(row: dict[str, Any], place: str) -> Question:
     def field(names: tuple[str, ...], required: str = "") -> str:
-        text = next((text for name in names if (text := cell_text(row.get(name)))), "")
+        text = next((text for name in names if name in row and (text := cell_text(row[name]))), "")
         if required and not text:
             raise ValueError(f"there is no {required}")
         return text

@@ -74,6 +74,8 @@ def _make_copy(workspace: Workspace) -> Path:
     """It reads the user's videos, questions, corrections and network where they lie."""
     root, graph = workspace.root / "studies" / "workspace", read_yaml(TEMPLATE / "dvc.yaml", "")
     graph["stages"].update(read_yaml(Path(__file__).with_name("stages.yaml"), "stages.yaml"))
+    added = workspace.stages["train_answer"].added  # for the user's own network
+    graph["stages"]["train_answer"]["deps"].extend(str(workspace.root / name) for name in added)
     write_yaml(graph, root / "dvc.yaml")
     shutil.copy(workspace.root / "params.yaml", root)
     return complete_workspace(root).root

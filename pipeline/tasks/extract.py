@@ -35,15 +35,11 @@ class ExtractTask(VideoTask):
 
     def clip_items(self, clips: Mapping[Path, ClipEntry], sampling: Sampling) -> list[Item]:
         """An item for each clip's file, which is named for its video."""
-        items = self.items(
-            (p.stem, p, clip.content(sampling.of_clips)) for p, clip in clips.items()
-        )
-        former = []
-        for released in released_samplings(sampling):
-            recipe = self.recipe.model_dump(exclude={"version"}) | {
-                "segments": released["segments"]
-            }
-            task = make_key(self.name, (self.recipe.version, recipe, self.settings.precision))
+        sources = [(path.stem, path, c.content(sampling.of_clips)) for path, c in clips.items()]
+        items, former = self.items(sources), []
+        for released in released_samplings(sampling):  # These are release 0.1.0's keys.
+            recipe = self.recipe.model_dump() | {"segments": released["segments"]}
+            task = make_key(self.name, (recipe.pop("version"), recipe, self.settings.precision))
             former.append([make_key(task, clip.content(released)) for clip in clips.values()])
         return [item._replace(former=keys) for item, *keys in zip(items, *former, strict=True)]
 

@@ -10,9 +10,11 @@ import sys
 import pytest
 from ruamel.yaml import YAML
 
+from shrike_avqa.features.stored import read_features
 from shrike_avqa.pipeline.workspace.code import PACKAGE
 from shrike_avqa.pipeline.workspace.create import complete_workspace
 from shrike_avqa.pipeline.workspace.settings import TEMPLATE
+from tests.features.video.fixtures import write_video
 from tests.workspaces import TINY_NETWORK, outputs, repro, run, stale
 
 pytestmark = [pytest.mark.system, pytest.mark.xdist_group("upgrade")]
@@ -113,3 +115,22 @@ def test_a_new_workspace_takes_the_releases_cache(old, tmp_path):
     shutil.copytree(old / "data", new / "data")
     complete_workspace(new)
     assert nothing_was_made_again(repro(new, "annotate", "extract")[1])
+
+
+def test_only_what_the_release_misread_is_made_again(released, tiny_clip, tmp_path, empty_cache):
+    code = released / "code"
+    env = {"PATH": f"{code}:{os.environ['PATH']}", "PYTHONPATH": str(code)}
+    options = [f"--set={key}={tiny_clip}" for key in ("features.vision", "annotate.model")]
+    run("shrike", "init", "w", "--preset=laptop", *options, cwd=tmp_path, env=env)
+    root, plain = tmp_path / "w", write_video(tmp_path / "w/data/videos/plain.mp4")
+    inverted = ("-c:v", "copy", "-af", "pan=stereo|c0=c0|c1=-1*c0", plain.with_stem("antiphase"))
+    run("ffmpeg", "-i", plain, *inverted, cwd=root)
+
+    def loudest():
+        return read_features(root / "artifacts/features/antiphase.safetensors").loudness.max()
+
+    repro(root, "annotate", "extract", env=env)
+    assert loudest() < -60
+    run("shrike", "init", ".", cwd=root)
+    assert repro(root, "annotate", "extract")[1].count("1 from the work cache, 1 new") == 3
+    assert loudest() > -30
