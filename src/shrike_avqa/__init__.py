@@ -1,7 +1,8 @@
 """Music videos in, scene graphs and answers out. docs/python.md shows each of these names."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from shrike_avqa.startup import import_cleanly
 
 if TYPE_CHECKING:
     from shrike_avqa.annotation.schema import Annotation
@@ -28,13 +29,14 @@ _HOMES = {
     "pipeline.scoring.predictions": ["Score", "score"],
 }
 
+
 if not TYPE_CHECKING:  # A type checker would take any name for one of ours.
 
     def __getattr__(name: str) -> object:
         """Each name is imported at its first use, so that importing the package is quick."""
         for module, names in _HOMES.items():
             if name in names:
-                return getattr(import_module(f"{__name__}.{module}"), name)
+                return getattr(import_cleanly(f"{__name__}.{module}"), name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def __dir__() -> list[str]:

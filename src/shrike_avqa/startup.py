@@ -1,9 +1,12 @@
-"""What our own programs set for their whole process. The Python API calls none of this."""
+"""What is set for a whole process: by our own programs, and never by the Python API."""
 
 import ctypes
 import importlib
+import os
 import platform
+import random
 import sys
+from types import ModuleType
 
 # These keep the libraries from reporting on their use. Every process that we start gets them.
 QUIET = {
@@ -34,3 +37,13 @@ def import_open_clip_alone() -> None:
     importlib.import_module("open_clip")
     for name in hidden:
         del sys.modules[name]
+
+
+def import_cleanly(name: str) -> ModuleType:
+    """Libraries set variables and draw random numbers as they load, in what is a user's process."""
+    variables, state = set(os.environ), random.getstate()
+    module = importlib.import_module(name)
+    random.setstate(state)
+    for added in os.environ.keys() - variables:
+        del os.environ[added]
+    return module
