@@ -120,12 +120,12 @@ class AnnotateTask(VideoTask):
         return registry.load_annotator(self.settings, self.resources)
 
     def compute(self, items: Sequence[Item]) -> Iterator[bytes]:
-        """Where some of a video's replies are known and usable, only the others are asked for."""
+        """Where only some of a video's stored replies are usable, the others alone are asked for."""
         cache, known, lacking = WorkCache.default(), [], []
         for item in items:
             old = REPLIES.validate_json(cache.get(self.name, item.key) or b"[]")
             good = {s: raw for s, raw in zip(item.steps, old, strict=False) if not self._error(raw)}
-            known.append(good)
+            known.append(good := good if len(good) < len(item.steps) else {})
             lacking.append(item._replace(steps=[step for step in item.steps if step not in good]))
         videos = self.annotator.annotate(prefetch(read_moments, lacking, DECODING_THREADS))
         for item, good, replies in zip(items, known, videos, strict=True):
