@@ -120,7 +120,7 @@ class AnnotateTask(VideoTask):
         return registry.load_annotator(self.settings, self.resources)
 
     def compute(self, items: Sequence[Item]) -> Iterator[bytes]:
-        """Where only some of a video's stored replies are usable, the others alone are asked for."""
+        """Where some of a video's stored replies are unusable, those alone are asked for."""
         cache, known, lacking = WorkCache.default(), [], []
         for item in items:
             old = REPLIES.validate_json(cache.get(self.name, item.key) or b"[]")
