@@ -20,10 +20,9 @@ def open_here(otherwise: str = "") -> Workspace:
 
     if otherwise and not find_root(Path.cwd()):
         raise InputError(otherwise)
-    if not upgrade(workspace := Workspace.open()):
-        return workspace
-    say(UPGRADED)
-    return Workspace.open()
+    if upgrade(workspace := Workspace.open()):  # That changes no setting's value.
+        say(UPGRADED)
+    return workspace
 
 
 def say(text: str) -> None:

@@ -20,7 +20,7 @@ from shrike_avqa.models.settings import (
     TextWidths,
     VideoWidths,
 )
-from shrike_avqa.pipeline.data.videos import walk
+from shrike_avqa.pipeline.data.videos import files_at
 from shrike_avqa.pipeline.work.cache import WorkCache, make_key
 from shrike_avqa.pipeline.workspace.code import code_digest
 from shrike_avqa.pipeline.workspace.paths import Workspace
@@ -150,7 +150,7 @@ def network_code(workspace: Workspace) -> str | None:
         return None
     code = code_digest(settings.network.partition(":")[0], workspace.code_folders, ours=False)
     paths = (workspace.root / name for name in workspace.stages["train_answer"].added)
-    files = [file for path in paths for file in (path, *walk(path)) if file.is_file()]
+    files = [file for path in paths for file in files_at(path)]
     return make_key(
         code,
         [WorkCache.default().digest(file) for file in files if "__pycache__" not in file.parts],

@@ -103,6 +103,11 @@ def walk(folder: Path, seen: set[Path] | None = None) -> Iterator[Path]:
             yield from walk(Path(entry), seen) if entry.is_dir() else [Path(entry)]
 
 
+def files_at(path: Path) -> list[Path]:
+    """`path` if it is a file, and otherwise the files that `walk` finds below it."""
+    return [file for file in (path, *walk(path)) if file.is_file()]
+
+
 def loose_id(typed: str) -> str:
     """What is left of an id after a person or a spreadsheet: `00003491.MP4` gives `3491`."""
     stem, dot, ending = typed.strip().casefold().rpartition(".")

@@ -13,7 +13,7 @@ from pathlib import Path
 from pydantic_core import to_jsonable_python
 
 from shrike_avqa.pipeline.data.cards import network_code
-from shrike_avqa.pipeline.data.videos import digest_sources, find_videos, walk
+from shrike_avqa.pipeline.data.videos import digest_sources, files_at, find_videos
 from shrike_avqa.pipeline.work.cache import WorkCache, make_key
 from shrike_avqa.pipeline.work.display import Display
 from shrike_avqa.pipeline.work.executor import Executor
@@ -66,8 +66,7 @@ def stamp_of(workspace: Workspace, stage: str) -> dict[str, str]:
         return [cache.digest_all(path) for path in paths]
 
     def below(folder: Path) -> object:
-        files = filter(Path.is_file, [folder, *walk(folder)])
-        return [(str(path.relative_to(folder)), cache.digest(path)) for path in files]
+        return [(str(path.relative_to(folder)), cache.digest(path)) for path in files_at(folder)]
 
     readers: dict[str, Callable[[], object]] = {
         "videos": lambda: _videos(workspace.videos),

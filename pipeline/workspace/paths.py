@@ -46,7 +46,7 @@ class Workspace:
             if f"{COMMAND}{name}" in str(entry.get("cmd")):
                 deps, params = entry.get("deps", ()), entry.get("params", ())
                 listed = [*entry.get("outs", ()), *entry.get("metrics", ())]
-                outputs = [path if isinstance(path, str) else next(iter(path)) for path in listed]
+                outputs = [*map(entry_name, listed)]
                 added = [path for files in params if isinstance(files, dict) for path in files]
                 added += [dep for dep in deps if not dep.startswith(("artifacts/", "corrections"))]
                 ours = [key for key in params if isinstance(key, str)]
@@ -101,6 +101,11 @@ class Workspace:
         if not path.exists():
             raise InputError(f"{path} does not exist yet. Run `dvc repro {stage}` or `dvc pull`.")
         return path
+
+
+def entry_name(entry: str | dict[str, object]) -> str:
+    """An entry of a stage's list in dvc.yaml is a name, or a name with its options."""
+    return entry if isinstance(entry, str) else next(iter(entry))
 
 
 def find_root(start: Path) -> Path | None:

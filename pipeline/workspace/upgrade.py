@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from shrike_avqa.pipeline.workspace.code import code_digest
-from shrike_avqa.pipeline.workspace.paths import Workspace
+from shrike_avqa.pipeline.workspace.paths import Workspace, entry_name
 from shrike_avqa.pipeline.workspace.settings import TEMPLATE, read_yaml, write_yaml
 
 LINKS = ".shrike/code"  # through which that release's stages depended on their code
@@ -74,7 +74,7 @@ def _renew_stages(stages: Any, workspace: Workspace) -> None:
             entries = stage.setdefault(part, [])  # Changed in place, it keeps its comments.
             for dep in [dep for dep in entries if part == "deps" and dep.startswith(gone)]:
                 entries.remove(dep)
-            named = {entry if isinstance(entry, str) else next(iter(entry)) for entry in entries}
+            named = set(map(entry_name, entries))
             for place, entry in enumerate(new.get(part, ())):
                 if entry not in named:
                     entries.insert(min(place, len(entries)), entry)
