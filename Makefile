@@ -6,7 +6,7 @@ PAPER_VENV ?= .venv-paper
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 paper: export PATH := $(abspath $(PAPER_VENV))/bin:$(PATH)
 
-.PHONY: demo paper test test-all check bench install
+.PHONY: demo paper test test-all check bench listener install
 
 demo: install  ## Generate videos in demo/, run every stage on them, and print the results.
 	test -f demo/params.yaml || shrike init demo --preset demo
@@ -31,6 +31,14 @@ check: install  ## Lint, format, types and the direction of imports.
 
 bench: install  ## Each stage beside its peer; choose with NAMES="clip extract".
 	python -m benchmarks $(NAMES)
+
+# Debian and Ubuntu have FluidSynth and these fonts in the packages fluidsynth, fluid-soundfont-gm,
+# musescore-general-soundfont-lossless and minuet-data.
+FONTS ?= /usr/share/sounds/sf2/FluidR3_GM.sf2 /usr/share/sounds/sf2/MuseScore_General_Full.sf2 \
+	/usr/share/minuet/soundfonts/GeneralUser-v1.47.sf2
+
+listener: install  ## Train the listener of zero_shot again, on music rendered from FONTS.
+	python -m shrike_avqa.annotation.ears.training $(FONTS)
 
 install: $(VENV)/installed
 

@@ -62,7 +62,9 @@ stages:
       - artifacts/features
       - artifacts/training_questions.json
       - artifacts/graph_model
-    params: [model, train_answer, features, clip.segments]
+      - artifacts/annotations
+      - corrections
+    params: [model, train_answer, features, clip.segments, annotate]
     outs:
       - artifacts/answer_model
       - artifacts/curves/train_answer
@@ -74,6 +76,8 @@ stages:
       - artifacts/answer_model
       - artifacts/features
       - artifacts/questions
+      - artifacts/annotations
+      - corrections
     outs:
       - artifacts/evaluation/predictions
       - artifacts/evaluation/details.json

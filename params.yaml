@@ -14,17 +14,19 @@ data:
 clip:
   decoder: pyav       # or decord (an extra)
   steps: 60           # one a second; a longer video gives this many, spread over its length
-  segments: 10        # how many of the steps get a scene graph
+  segments: 10        # how many of the steps the decoder sees, and a language model annotates
   max_rejected: 0.05  # a stage fails at its end when a larger share of the videos failed
 
 annotate:
   backend: minicpm      # minicpm, transformers, server or zero_shot
   model: null           # a hub name or a folder; null is the back end's own default
   revision: null        # null is the pinned revision of the default model, or else main
+  detector: null        # zero_shot only: an OWL-ViT, by name or folder; null is the default one
+  steps: auto           # which get a graph: segments or all; auto is all for zero_shot alone
   sound: true           # false sends the picture alone, for models without ears
   prompt: null          # your own instruction, as text; null is the built-in one
   instruments: null     # your own list; null is MUSIC-AVQA's 22
-  max_triplets: 12      # in one reply
+  max_triplets: 12      # in a language model's reply
   url: http://127.0.0.1:8000/v1  # server only; a key is read from SHRIKE_API_KEY
   constraint: auto      # server only: how to send the grammar; auto, vllm, llama_cpp or none
   server_command: null  # server only: started before the first request, stopped after the last
@@ -64,8 +66,9 @@ train_graph:
   seed: 0
 
 train_answer:
-  network: shrike      # or a torch.nn.Module of your own, as my_nets:MyNet
+  network: shrike      # plus also reads the annotator's graphs; or your own, as my_nets:MyNet
   arguments: {}        # keywords for your own network
+  together: 1          # questions about one video that share a batch, and on a CPU most of its work
   top_k: 10            # triplets chosen in each segment
   experts: 7
   expert: kan          # kan, mlp (QA-TIGER's) or wide_mlp (as many weights as the KAN)

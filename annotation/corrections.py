@@ -22,6 +22,7 @@ class CorrectedSegment(Record):
     reply: object = None
     cut_off: object = None
     error: object = None
+    evidence: object = None
     dropped: object = None
     corrected: object = None
 
@@ -29,7 +30,7 @@ class CorrectedSegment(Record):
 class Correction(Record):
     """Some or all of one video's segments."""
 
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 1
     video_id: str | int | None = None
     annotator: object = None
     key: object = None
@@ -59,10 +60,15 @@ def blank_annotation(video_id: str, seconds: Sequence[int]) -> Annotation:
 def apply_correction(
     annotation: Annotation, correction: Correction, vocabulary: Vocabulary, origin: str
 ) -> Annotation:
-    """The annotation with the corrected segments replaced. A faulty triplet is an error."""
+    """The annotation with the corrected segments replaced. A faulty triplet is an error.
+
+    So is a second that is no segment, unless the correction has all of those that are.
+    """
     segments = {segment.second: segment for segment in annotation.segments}
-    seen = set()
-    for change in correction.segments:
+    seen, changes = set(), correction.segments
+    if segments.keys() <= {change.second for change in changes}:
+        changes = [change for change in changes if change.second in segments]
+    for change in changes:
         place = f"{origin}, second {change.second}"
         if change.second not in segments:
             seconds = ", ".join(map(str, segments))
@@ -81,5 +87,6 @@ def apply_correction(
                 f"where X and Y are among: {', '.join(vocabulary.instruments)}."
             )
         update = {"status": "ok", "error": None, "triplets": triplets, "corrected": True}
+        update["evidence"] = None
         segments[change.second] = segments[change.second].model_copy(update=update)
     return annotation.model_copy(update={"segments": list(segments.values())})

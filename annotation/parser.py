@@ -35,7 +35,7 @@ def is_empty_scene(text: str) -> bool:
 
 
 def parse_reply(
-    text: str, cut_off: bool, vocabulary: Vocabulary, max_triplets: int
+    text: str, cut_off: bool, vocabulary: Vocabulary, max_triplets: int | None
 ) -> tuple[list[Triplet], list[Dropped]]:
     """The graph in a reply of one triplet a line, and the lines that it leaves out.
 

@@ -1,7 +1,8 @@
 """Settings that decide which model annotates, and how. params.yaml explains each one."""
 
 import shlex
-from typing import Literal
+from pathlib import Path
+from typing import Literal, Self
 
 from pydantic import Field, HttpUrl, ValidationError, field_validator
 
@@ -17,6 +18,8 @@ class AnnotateSettings(Record):
     backend: Literal["minicpm", "transformers", "server", "zero_shot"]
     model: str | None
     revision: str | None
+    detector: str | None
+    steps: Literal["auto", "segments", "all"]
     sound: bool
     prompt: str | None
     instruments: tuple[str, ...] | None
@@ -30,12 +33,25 @@ class AnnotateSettings(Record):
         """The user's instruments, or else MUSIC-AVQA's."""
         return Vocabulary(self.instruments or INSTRUMENTS)
 
+    @property
+    def every_step(self) -> bool:
+        """Whether all of a clip's steps get a graph, and not its segments alone."""
+        return self.steps == "all" or (self.steps == "auto" and self.backend == "zero_shot")
+
+    @property
+    def shareable(self) -> Self:
+        """For a model's folder: local models by their whole paths, and nothing of the server."""
+        named = {name: getattr(self, name) for name in ("model", "detector")}
+        paths = {name: Path(given).expanduser() for name, given in named.items() if given}
+        whole = {name: str(path.absolute()) for name, path in paths.items() if path.is_dir()}
+        return self.model_copy(update=whole | {"url": "http://127.0.0.1", "server_command": None})
+
     @field_validator("instruments")
     @classmethod
     def _normalise_instruments(cls, names: tuple[str, ...] | None) -> tuple[str, ...] | None:
         return None if names is None else Vocabulary(tuple(map(normal_name, names))).instruments
 
-    @field_validator("model", "revision", "prompt", "server_command")
+    @field_validator("model", "revision", "detector", "prompt", "server_command")
     @classmethod
     def _refuse_blank(cls, text: str | None) -> str | None:
         if text is not None and not text.strip():

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -11,6 +12,19 @@ INSTRUMENTS = (
     "saxophone", "drum", "violin", "bagpipe", "bassoon", "acoustic_guitar", "banjo",
     "electric_bass", "flute", "trumpet", "erhu", "xylophone", "tuba", "suona",
 )  # fmt: skip
+# Instruments that are easily taken for one another.
+FAMILIES = (
+    {"violin", "erhu", "cello"},
+    {"violin", "erhu", "suona"},
+    {"trumpet", "saxophone", "suona"},
+    {"clarinet", "flute", "suona"},
+    {"clarinet", "saxophone", "bassoon"},
+    {"tuba", "bassoon"},
+    {"accordion", "bagpipe"},
+    {"acoustic_guitar", "banjo", "electric_bass", "guzheng", "piano", "pipa", "ukulele"},
+    {"congas", "drum"},
+    {"congas", "xylophone"},
+)
 PERSON = "person"
 SCENE = "scene"
 PLACES = ("left", "middle", "right")
@@ -35,6 +49,12 @@ class Shape(NamedTuple):
     subjects: tuple[str, ...]
     predicates: tuple[str, ...]
     objects: tuple[str, ...]
+
+
+def family_of(instruments: Iterable[str]) -> set[str]:
+    """These, with their relatives."""
+    own = set(instruments)
+    return own.union(*(family for family in FAMILIES if family & own))
 
 
 def words_of(text: str) -> list[str]:

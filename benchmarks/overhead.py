@@ -9,21 +9,21 @@ from benchmarks.measure import Row
 from shrike_avqa.pipeline.data.manifest import clip_path, read_manifest
 from shrike_avqa.pipeline.data.recipe import recipe_of
 from shrike_avqa.pipeline.data.videos import find_videos
-from shrike_avqa.pipeline.tasks.annotate import AnnotateTask, segment_items
+from shrike_avqa.pipeline.tasks.annotate import AnnotateTask
 from shrike_avqa.pipeline.tasks.clip import ClipTask
 from shrike_avqa.pipeline.tasks.extract import ExtractTask
 from shrike_avqa.pipeline.workspace.create import create_workspace
 from shrike_avqa.pipeline.workspace.paths import Workspace
 from shrike_avqa.pipeline.workspace.settings import preset_changes
 from tests.features.video.fixtures import write_video
-from tests.workspaces import build_tiny_clip
+from tests.workspaces import build_tiny_clip, tiny_annotator
 
 FEW, MANY = 1_000, 10_000
 STAGES = ("clip", "annotate", "extract")
 
 
 def _workspace(root: Path, clip: Path, video: bytes, numbers: range) -> Workspace:
-    tiny = {"features.vision": str(clip), "annotate.model": str(clip), "run.workers": 1}
+    tiny = {"features.vision": str(clip), **tiny_annotator(clip), "run.workers": 1}
     workspace = create_workspace(root, preset_changes(["laptop"]) | tiny)
     for number in numbers:  # An MP4's `free` box makes each file's content its own.
         (workspace.videos / f"{number}.mp4").write_bytes(video + b"\0\0\0\x10free%08d" % number)
@@ -41,7 +41,8 @@ def _bare_seconds(workspace: Workspace, stage: str) -> float:
         )
     elif stage == "annotate":
         task = AnnotateTask(run=settings.run, settings=settings.annotate)
-        items = segment_items(task, workspace, manifest)
+        clips = {id: (clip_path(workspace, id), clip) for id, clip in manifest.videos.items()}
+        items = task.clip_items(clips, manifest.sampling)
     else:
         recipe = recipe_of(settings.features, manifest.sampling)
         task = ExtractTask(run=settings.run, settings=settings.features, recipe=recipe)

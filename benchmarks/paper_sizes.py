@@ -37,7 +37,7 @@ GRAPH = GraphSettings(
 )  # fmt: skip
 ANSWER = AnswerSettings(
     epochs=15, batch_size=BATCH, learning_rate=1e-4, decay="step", decay_every=9, precision="auto",
-    seed=0, network="shrike", arguments={}, top_k=10, experts=7, expert="kan",
+    seed=0, network="shrike", arguments={}, together=1, top_k=10, experts=7, expert="kan",
 )  # fmt: skip
 
 

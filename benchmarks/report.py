@@ -16,11 +16,12 @@ import numpy as np
 
 from benchmarks.measure import PeakMemory, cpu_time
 from shrike_avqa.annotation.schema import Annotation, annotation_text
+from shrike_avqa.annotation.vocabulary import PLACES
 from shrike_avqa.pipeline.data.manifest import read_manifest
 from shrike_avqa.pipeline.data.questions import write_questions
 from shrike_avqa.pipeline.data.splits import read_split
-from shrike_avqa.pipeline.synthesis.film import film
-from shrike_avqa.pipeline.synthesis.performance import Performance, compose, true_graphs
+from shrike_avqa.pipeline.synthesis.drawn import TIMBRES, film_drawings
+from shrike_avqa.pipeline.synthesis.performance import Performance, Player, true_graphs
 from shrike_avqa.pipeline.workspace.paths import Workspace
 from shrike_avqa.record import write_record
 from tests.workspaces import build_tiny_clip, make_workspace, run, run_stages
@@ -34,15 +35,13 @@ def film_originals(workspace: Workspace) -> dict[str, Annotation]:
     """Replace each video with a minute of a trio: 12 triplets a segment, the most there can be."""
     random, annotations = np.random.default_rng(0), {}
     for path in sorted(workspace.videos.glob("*.mp4")):
-        while len(players := compose(random).players) < 3:
-            pass
-        throughout = frozenset(range(SECONDS))
-        trio = Performance(SECONDS, tuple(p._replace(sounding=throughout) for p in players))
-        film(trio, random, path)
-        truth = true_graphs(path.stem, trio, workspace.settings.clip.segments)
+        parts = enumerate(zip(TIMBRES, PLACES, strict=False))
+        players = (Player(*part, dict.fromkeys(range(SECONDS), -14 - 6 * n)) for n, part in parts)
+        film_drawings(trio := Performance(SECONDS, tuple(players)), random, path)
+        truth = true_graphs(path.stem, trio)
         segments = [
             segment.model_copy(update={"reply": "\n".join(map(" ".join, segment.triplets))})
-            for segment in truth.segments
+            for segment in truth.sampled(workspace.settings.clip.segments)
         ]
         annotations[path.stem] = truth.model_copy(update={"segments": segments})
     return annotations

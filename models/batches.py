@@ -1,6 +1,6 @@
 """What the networks take in. B counts samples, T steps, M tokens, W words and S segments."""
 
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from torch import Tensor
 
@@ -46,3 +46,8 @@ Rows = TypeVar("Rows", Videos, Questions, Triplets)
 def in_fp32(batch: Rows) -> Rows:
     """Features are stored in half precision, which plain layers do not take."""
     return type(batch)(*(part.float() if part.is_floating_point() else part for part in batch))
+
+
+def take(batch: Any, places: Tensor) -> Any:
+    """These rows of a record of tensors."""
+    return type(batch)(*(column.index_select(0, places) for column in batch))

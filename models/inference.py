@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 import torch
 from torch import Tensor
 
 from shrike_avqa.errors import InputError
-from shrike_avqa.models.batches import Samples, Triplets, Videos
+from shrike_avqa.models.batches import Samples, Triplets, Videos, take
 from shrike_avqa.models.graph_decoder import GraphDecoder
 from shrike_avqa.models.own import AnyAnswerer
 from shrike_avqa.models.runtime import Runtime
@@ -47,8 +46,8 @@ def answer_logits(
             for rows, place in zip(asked.split(2 * size), places.split(2 * size), strict=True):
                 place = place.to(runtime.device, non_blocking=True)
                 questions = corpus.texts(samples.text[rows])
-                chosen = _take(relations, place) if relations else None
-                logits.append(network.answer(_take(watched, place), questions, chosen).logits)
+                chosen = take(relations, place) if relations else None
+                logits.append(network.answer(take(watched, place), questions, chosen).logits)
         order.append(asked)
         advance(done := done + len(asked))
     return torch.cat(logits).cpu()[torch.cat(order).argsort()]
@@ -88,7 +87,3 @@ def _by_video(video: Tensor, size: int) -> Iterator[tuple[Tensor, Tensor, Tensor
     samples = places.argsort(stable=True).split([int(part.sum()) for part in counts.split(size)])
     for videos, asked in zip(distinct.split(size), samples, strict=True):
         yield videos, asked, places[asked] % size
-
-
-def _take(batch: Any, places: Tensor) -> Any:
-    return type(batch)(*(column.index_select(0, places) for column in batch))

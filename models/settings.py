@@ -8,7 +8,7 @@ import re
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
-SHRIKE = "shrike"  # as against a user's own network
+SHRIKE, PLUS = "shrike", "plus"  # as against a user's own network
 
 
 @dataclass(frozen=True)
@@ -81,22 +81,25 @@ class AnswerSettings(Schedule):
 
     network: str
     arguments: dict[str, Any]
+    together: int
     top_k: int
     experts: int
     expert: Literal["kan", "mlp", "wide_mlp"]
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._positive("top_k", "experts")
+        self._positive("together", "top_k", "experts")
         if self.is_own and not re.fullmatch(r"\w+(\.\w+)*:\w+", self.network):
-            raise ValueError("network must be shrike, or a module and its class, as my_nets:MyNet")
+            raise ValueError(
+                "network must be shrike, plus, or a module and its class, as my_nets:MyNet"
+            )
         if self.arguments and not self.is_own:
-            raise ValueError("arguments are for a network of your own, and shrike takes none")
+            raise ValueError("arguments are for a network of your own, and ours take none")
 
     @property
     def is_own(self) -> bool:
         """Whether the network is the user's."""
-        return self.network != SHRIKE
+        return self.network not in (SHRIKE, PLUS)
 
 
 @dataclass(frozen=True)
@@ -122,3 +125,8 @@ class Sizes(TextWidths, VideoWidths):
 
     triplet: int  # the width of a triplet's feature; 0 without a scene graph
     answers: int
+
+
+def reads_graphs(model: ModelSettings, settings: AnswerSettings) -> bool:
+    """Whether answers draw on the annotator's own graphs, which would give a hidden sense away."""
+    return settings.network == PLUS and model.scene_graph and model.picture and model.sound

@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from shrike_avqa.features.stored import VideoFeatures
     from shrike_avqa.pipeline.fitting.networks import Builder
     from shrike_avqa.pipeline.fitting.samples import QuestionDataset
-    from shrike_avqa.pipeline.inference.model import Answer, Model
+    from shrike_avqa.pipeline.inference.answers import Answer, Reader
+    from shrike_avqa.pipeline.inference.model import Model
 
 
 def load_model(
@@ -48,20 +49,46 @@ def load_model(
         roots = (here.root if here else None, find_root(path))
         network = import_network(network, [Path.cwd(), *filter(None, roots)])
     own = network or (own_network(here, path) if here else None)
-    return Model(load_trained(path, run, own), run, Terminal() if progress else Display())
+    display, annotator = (
+        Terminal() if progress else Display(),
+        here.settings.annotate if here else None,
+    )
+    return Model(load_trained(path, run, own), run, display, annotator)
+
+
+def model_here() -> Path | None:
+    """The trained model of the workspace that we are in, if there are both."""
+    from shrike_avqa.pipeline.data.cards import CARD_FILE
+
+    folder = Workspace.open().artifact("answer_model") if find_root(Path.cwd()) else None
+    return folder if folder and (folder / CARD_FILE).exists() else None
+
+
+def load_reader(progress: bool = False) -> Reader:
+    """What answers with no model: `zero_shot`, as this workspace or else `laptop` sets it."""
+    from shrike_avqa.pipeline.inference.answers import Reader
+
+    settings = Workspace.open().settings if find_root(Path.cwd()) else None
+    if settings is None or settings.annotate.backend != "zero_shot":
+        settings = preset_settings("laptop")
+    return Reader(settings, Terminal() if progress else Display())
 
 
 def ask(video: str | Path, question: str, *, model: str | Path | None = None) -> Answer:
-    """Put one question to `load_model(model)`. For more, keep that model."""
-    return load_model(model).ask(video, question)
+    """Put one question to a model, by default this workspace's; with none, to the graphs."""
+    if folder := model or model_here():
+        return load_model(folder).ask(video, question)
+    return load_reader().ask(video, [question])[0]
 
 
 def annotate(video: str | Path, settings: Mapping[str, Any] | None = None) -> Annotation:
     """A video's scene graphs, by the `laptop` preset, with any `settings` by their dotted names."""
-    from shrike_avqa.pipeline.tasks.single import annotate_video
+    from shrike_avqa.pipeline.tasks.single import annotate_clip, clipped
 
     changes = {k: str(v) if isinstance(v, Path) else v for k, v in (settings or {}).items()}
-    return annotate_video(Path(video), preset_settings("laptop", changes), Display())
+    laptop, silent = preset_settings("laptop", changes), Display()
+    with clipped(Path(video), laptop.clip.sampling, laptop.run, silent) as clip:
+        return annotate_clip(Path(video), clip, laptop.annotate, laptop.run, silent)
 
 
 class Artifacts:

@@ -8,7 +8,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from shrike_avqa.pipeline.work.display import Terminal
+from shrike_avqa.pipeline.work.display import Display, Terminal
 from shrike_avqa.pipeline.work.executor import Executor
 from shrike_avqa.pipeline.workspace.create import create_workspace
 from shrike_avqa.pipeline.workspace.paths import Workspace
@@ -46,7 +46,7 @@ def build_tiny_clip(folder: Path, seed: int = 0) -> Path:
     import torch
     from safetensors.torch import save_file
 
-    torch.manual_seed(seed)
+    torch.manual_seed(seed + 1)  # With 0, it sees no instrument in any picture.
     weights = open_clip.CLIP(**TINY_CLIP).state_dict()
     for name, weight in weights.items():
         if name.endswith("bias"):
@@ -57,13 +57,50 @@ def build_tiny_clip(folder: Path, seed: int = 0) -> Path:
     return folder
 
 
+def tiny_annotator(clip: Path) -> dict[str, str]:
+    """The settings for `zero_shot` with the tiny CLIP, and a tiny OWL-ViT that lies beside it."""
+    if not (folder := clip.with_name(f"{clip.name}_detector")).exists():
+        import torch
+        from tokenizers import Tokenizer, models, pre_tokenizers
+        from transformers import OwlViTConfig, OwlViTForObjectDetection, PreTrainedTokenizerFast
+
+        tower = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2}
+        tower["num_hidden_layers"] = 1
+        config = OwlViTConfig(
+            text_config=tower
+            | {
+                "vocab_size": 257,
+                "max_position_embeddings": 48,
+                "bos_token_id": 1,
+                "eos_token_id": 2,
+            },
+            vision_config=tower | {"image_size": 32, "patch_size": 8},
+            projection_dim=16,
+        )
+        with torch.random.fork_rng():
+            torch.manual_seed(0)
+            network = OwlViTForObjectDetection(config)
+            for layer in (*network.class_head.modules(), *network.box_head.modules()):
+                getattr(layer, "reset_parameters", lambda: None)()
+        network.box_head.dense2.bias.data[2:] = 3  # so that two or three people fill a frame
+        network.class_head.logit_shift.bias.data += 9  # each of whom surely has an instrument
+        network.save_pretrained(folder)
+        letters = ["<pad>", *sorted(pre_tokenizers.ByteLevel.alphabet())]
+        bytewise = Tokenizer(models.BPE({letter: n for n, letter in enumerate(letters)}, []))
+        bytewise.pre_tokenizer = pre_tokenizers.ByteLevel()
+        PreTrainedTokenizerFast(tokenizer_object=bytewise, pad_token="<pad>").save_pretrained(
+            folder
+        )
+    return {"annotate.model": str(clip), "annotate.detector": str(folder)}
+
+
 def make_workspace(root: Path, clip: Path, videos: int = 8, changes=None) -> Path:
     """The demo in small, with the tiny CLIP as encoder and annotator. No stage has run."""
     from shrike_avqa.pipeline.synthesis.generate import generate
 
-    tiny = {"features.vision": str(clip), "annotate.model": str(clip), **TINY_NETWORK}
+    tiny = {"features.vision": str(clip), **tiny_annotator(clip), **TINY_NETWORK}
     workspace = create_workspace(root, preset_changes(["demo"]) | tiny | (changes or {}))
-    generate(workspace, videos, 0, lambda done: None)
+    generate(workspace, None, videos, 0, Display())
     return root
 
 

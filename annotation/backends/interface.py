@@ -1,11 +1,16 @@
 """What the pipeline asks of an annotator."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
+
+from shrike_avqa.annotation.schema import Evidence
+
+# Gives what was stored under a description in JSON values, or else makes it and stores it.
+Remember = Callable[[object, Callable[[], bytes]], bytes]
 
 
 @dataclass(frozen=True)
@@ -22,6 +27,7 @@ class Reply:
 
     text: str
     cut_off: bool = False
+    evidence: Evidence | None = None
 
 
 @dataclass(frozen=True)
@@ -39,6 +45,7 @@ class Resources:
     batch_size: int
     timeout: float
     served: str | None = None  # the model that a server must go on saying it runs
+    remember: Remember = lambda description, make: make()
 
 
 class Annotator(Protocol):

@@ -6,12 +6,13 @@ Only the `load_` functions import a back end, so a stage with no work pending st
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from shrike_avqa.annotation.backends.installed import check_installed
 from shrike_avqa.annotation.backends.request import LanguageModel, Task
+from shrike_avqa.annotation.ears import WEIGHTS
 from shrike_avqa.annotation.grammar import one_of, scene_graph_grammar
 from shrike_avqa.annotation.prompt import answer_prompt, scene_graph_prompt
 from shrike_avqa.annotation.schema import AnnotatorInfo
@@ -34,8 +35,11 @@ BACKENDS = {
     "minicpm": Backend(1, "openbmb/MiniCPM-o-2_6", "06849bfd36da94da1f5a88fa17e8ba63f08a4c4d"),
     "transformers": Backend(1, "Qwen/Qwen2.5-Omni-7B", "ae9e1690543ffd5c0221dc27f79834d0294cba00"),
     "server": Backend(1, "openbmb/MiniCPM-o-2_6"),
-    "zero_shot": Backend(1, "ViT-B-32-quickgelu"),
+    "zero_shot": Backend(
+        2, "google/siglip2-base-patch16-224", "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2"
+    ),
 }
+DETECTOR = Backend(1, "google/owlvit-base-patch32", "cbc355fb364588351c5d51c7f74465e8e7ec6f72")
 
 
 def describe(settings: AnnotateSettings) -> AnnotatorInfo:
@@ -47,13 +51,30 @@ def describe(settings: AnnotateSettings) -> AnnotatorInfo:
         revision=_revision(settings, model),
         prompt=None if settings.backend == "zero_shot" else _annotating(settings).instruction,
         hears_audio=settings.sound,
+        detector=settings.detector or DETECTOR.model if settings.backend == "zero_shot" else None,
     )
+
+
+def detector_of(settings: AnnotateSettings) -> tuple[str, str | None]:
+    """The name or folder of `zero_shot`'s detector, and its revision."""
+    name = settings.detector or DETECTOR.model
+    return name, DETECTOR.revision if name == DETECTOR.model else None
+
+
+def is_open_clip(model: str) -> bool:
+    """Whether `zero_shot`'s model is open_clip's, whose names have no owner, or transformers'."""
+    folder = Path(model).expanduser()
+    return not (folder / "config.json").exists() if folder.is_dir() else "/" not in model
 
 
 def identity(settings: AnnotateSettings) -> dict[str, object]:
     """Everything that changes the annotator's raw replies, as JSON values, for a cache key."""
     if settings.backend == "zero_shot":
-        return _model_identity(settings) | {"instruments": list(settings.vocabulary.instruments)}
+        return _model_identity(settings) | {
+            "instruments": list(settings.vocabulary.instruments),
+            "detector": [*detector_of(settings), _files(detector_of(settings)[0])],
+            "listener": hashlib.sha256(WEIGHTS.read_bytes()).hexdigest(),
+        }
     return _task_identity(settings, _annotating(settings))
 
 
@@ -65,9 +86,7 @@ def answerer_identity(settings: AnnotateSettings, answers: Sequence[str]) -> dic
 def load_annotator(settings: AnnotateSettings, resources: Resources) -> Annotator:
     """The annotator, ready to work. Raises `InputError` if it is missing, or deaf to its sound."""
     if settings.backend == "zero_shot":
-        from shrike_avqa.annotation.backends.zero_shot import ZeroShot
-
-        return ZeroShot(describe(settings).model, settings.vocabulary, settings.sound, resources)
+        return _load_zero_shot(settings, resources)
     from shrike_avqa.annotation.backends.roles import SegmentAnnotator
 
     return SegmentAnnotator(_load(settings, resources, _annotating(settings)), settings.sound)
@@ -80,6 +99,34 @@ def load_answerer(
     from shrike_avqa.annotation.backends.roles import DirectAnswerer
 
     return DirectAnswerer(_load(settings, resources, _answering(settings, answers)), settings.sound)
+
+
+def _load_zero_shot(settings: AnnotateSettings, resources: Resources) -> Annotator:
+    from shrike_avqa.annotation.backends.weights import model_folder
+    from shrike_avqa.annotation.backends.zero_shot import ZeroShot
+    from shrike_avqa.annotation.ears.listener import load_listener
+    from shrike_avqa.annotation.eyes.detector import Detector
+    from shrike_avqa.annotation.eyes.namer import Namer
+    from shrike_avqa.annotation.eyes.towers import Clip, Siglip, Towers
+    from shrike_avqa.device import choose_device, choose_dtype
+
+    def remember(texts: object, make: Callable[[], bytes]) -> bytes:
+        return resources.remember([_model_identity(settings), texts], make)
+
+    info, instruments = describe(settings), settings.vocabulary.instruments
+    names, device = (
+        [name.replace("_", " ") for name in instruments],
+        choose_device(resources.device),
+    )
+    dtype = choose_dtype("auto", device)
+    towers: Towers = (
+        Clip(info.model, device, dtype)
+        if is_open_clip(info.model)
+        else Siglip(model_folder(info.model, info.revision), device, dtype)
+    )
+    namer = Namer(towers, names, remember)
+    detector = Detector(model_folder(*detector_of(settings)), names, device, dtype)
+    return ZeroShot(instruments, detector, namer, load_listener() if settings.sound else None)
 
 
 def _load(settings: AnnotateSettings, resources: Resources, task: Task) -> LanguageModel:
@@ -127,7 +174,9 @@ def _revision(settings: AnnotateSettings, model: str) -> str | None:
     if backend.revision is None:
         # A server cannot be asked. A user who swaps its weights says so with this setting.
         return settings.revision
-    if Path(model).expanduser().is_dir():
+    if Path(model).expanduser().is_dir() or (
+        settings.backend == "zero_shot" and is_open_clip(model)
+    ):
         return None
     return settings.revision or (backend.revision if model == backend.model else "main")
 
@@ -142,11 +191,14 @@ def _task_identity(settings: AnnotateSettings, task: Task) -> dict[str, object]:
 
 def _model_identity(settings: AnnotateSettings) -> dict[str, object]:
     info = describe(settings)
-    folder = Path(info.model).expanduser()
-    return info.model_dump(exclude={"prompt"}) | {
+    return info.model_dump(exclude={"prompt", "detector"}) | {
         "version": BACKENDS[settings.backend].version,
-        "files": fingerprint(folder) if folder.is_dir() else None,
+        "files": _files(info.model),
     }
+
+
+def _files(model: str) -> str | None:
+    return fingerprint(folder) if (folder := Path(model).expanduser()).is_dir() else None
 
 
 def fingerprint(folder: Path) -> str:

@@ -1,6 +1,8 @@
 """Find a language model's files, and load them whole or not at all."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -29,9 +31,10 @@ def model_folder(model: str, revision: str | None) -> Path:
 def load_network(loader: Any, folder: Path, device: torch.device, **options: object) -> Any:
     """`loader.from_pretrained`, on `device`, but refusing to fill gaps with random weights."""
     try:
-        network, report = loader.from_pretrained(
-            str(folder), use_safetensors=True, output_loading_info=True, **options
-        )
+        with _quietly():
+            network, report = loader.from_pretrained(
+                str(folder), use_safetensors=True, output_loading_info=True, **options
+            )
         network.to(device)
     except (OSError, SafetensorError) as error:
         raise InputError(f"Cannot read {folder}: {error}\nDownload the model again.") from error
@@ -46,6 +49,33 @@ def load_network(loader: Any, folder: Path, device: torch.device, **options: obj
             "Download the model again, or check annotate.model and annotate.backend."
         )
     return network.eval()
+
+
+def load_tokenizer(folder: Path) -> Any:
+    """The model's own."""
+    from transformers import AutoTokenizer
+
+    try:
+        with _quietly():
+            return AutoTokenizer.from_pretrained(folder)
+    except (OSError, ValueError, ImportError) as error:
+        raise InputError(f"Cannot read the tokenizer in {folder}: {error}") from error
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """transformers draws a bar for each load, and lists every weight of a tower left unread."""
+    from transformers.utils import logging
+
+    level, draws = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(level)
+        if draws:
+            logging.enable_progress_bar()
 
 
 def _is_whole(folder: Path) -> bool:

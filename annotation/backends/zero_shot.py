@@ -1,136 +1,74 @@
-"""An annotator with no language model: CLIP for what and where, and loudness for play or hold.
+"""An annotator with no language model: eyes that work by the shot, and ears by the second."""
 
-It cannot tell which of two instruments is the one that sounds, nor count two of one kind, and it
-has no evidence for `louder`, so it writes none.
-"""
-
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import combinations
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from math import log10
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
-from torch.nn import functional as F
+from PIL.Image import Image
 
-from shrike_avqa.annotation.backends.interface import Failure, Moment, Reply, Resources
-from shrike_avqa.annotation.vocabulary import NOTHING, PERSON, PLACES, SCENE, Vocabulary
-from shrike_avqa.device import choose_device, choose_dtype
-from shrike_avqa.errors import InputError
-from shrike_avqa.features.encoders.checkpoint import load_clip
-from shrike_avqa.features.encoders.text import TextEncoder
-from shrike_avqa.features.encoders.vision import VisionEncoder, fit_frames
-from shrike_avqa.features.loudness import loudness
-
-CAPTIONS = (
-    "a photo of a person playing the {}.",
-    "a photo of a {}, a musical instrument.",
-    "a {}.",
-    "a musician performing on the {}.",
-)
-NO_INSTRUMENT = (
-    "an empty room.", "a plain wall.", "a blank background.", "a black screen.",
-    "a title card with text.", "a photo of a person.", "an audience.", "a landscape.",
-    "a photo of an animal.", "a street.", "furniture.",
-)  # fmt: skip
-# Shares of the frame's width. The sides are halves, since narrower strips cut instruments apart.
-PARTS = {"left": (0.0, 0.5), "right": (0.5, 1.0), "middle": (0.3, 0.7)}
-
-SAME_SHOT = 0.9  # cosine between frames
-SURE = 0.4  # the probability at which a view names an instrument
-CLEARLY = 4  # times as likely
-AUDIBLE_DB = -55.0
+from shrike_avqa.annotation.backends.interface import Failure, Moment, Reply
+from shrike_avqa.annotation.ears.hearing import Heard, Hearing
+from shrike_avqa.annotation.ears.listener import Listener
+from shrike_avqa.annotation.eyes.detector import Boxes
+from shrike_avqa.annotation.eyes.namer import Naming
+from shrike_avqa.annotation.eyes.players import find_players
+from shrike_avqa.annotation.eyes.shots import find_shots
+from shrike_avqa.annotation.lineup import Figure, graph_of
+from shrike_avqa.annotation.roster import Member, cast_shots
+from shrike_avqa.annotation.schema import Evidence
+from shrike_avqa.annotation.vocabulary import NOTHING
 
 
+@dataclass(frozen=True)
 class ZeroShot:
-    """Frames of one shot share a verdict, which steadies it and spares most of the passes."""
+    """Without a `listener` it says only who is where."""
 
-    def __init__(
-        self, model: str, vocabulary: Vocabulary, sound: bool, resources: Resources
-    ) -> None:
-        device = choose_device(resources.device)
-        clip = load_clip(model, "openai")
-        self._instruments, self._hears = vocabulary.instruments, sound
-        names = [name.replace("_", " ") for name in self._instruments]
-        captions = [caption.format(name) for name in names for caption in CAPTIONS]
-        texts = F.normalize(
-            TextEncoder(clip, device)([*captions, *NO_INSTRUMENT]).sentences.float()
-        )
-        named = texts[: len(captions)].unflatten(0, (len(names), -1)).mean(dim=1)
-        self._classes: Tensor = clip.logit_scale.exp() * F.normalize(
-            torch.cat([named, texts[len(captions) :]])
-        )
-        self._vision = VisionEncoder(clip, device, choose_dtype("auto", device))
+    instruments: Sequence[str]
+    detect: Callable[[NDArray[np.uint8]], Boxes]
+    name: Callable[[list[Image]], Naming]
+    listener: Listener | None
 
     def annotate(self, videos: Iterable[Sequence[Moment]]) -> Iterator[list[Reply | Failure]]:
         for moments in videos:
-            frames = np.stack([moment.frame for moment in moments])
-            whole = self._embed([frames])[0]
-            replies: list[Reply | Failure] = []
-            for shot in _shots(whole):
-                keys = frames[shot[2::5] or shot[-1:]]
-                width = keys.shape[2]
-                strips = [
-                    keys[:, :, int(a * width) : round(b * width + 0.5)] for a, b in PARTS.values()
-                ]
-                parts = dict(zip(PARTS, map(self._probabilities, self._embed(strips)), strict=True))
-                found = find_instruments(self._probabilities(whole[shot]), parts)
-                replies += [Reply(self._describe(found, moments[index])) for index in shot]
-            yield replies
+            hearing, support = None, torch.zeros(len(self.instruments))
+            if self.listener:
+                hearing = Hearing(self.listener, np.stack([moment.sound for moment in moments]))
+                support = hearing.support(self.instruments)
+            stages = self._stages([moment.frame for moment in moments], support)
+            views = [{self.instruments[m.kind]: False for m in stage} for stage in stages]
+            for view, stage in zip(views, stages, strict=True):
+                view |= {self.instruments[m.kind]: True for m in stage if m.in_view}
+            heard = hearing.among(views) if hearing else [None] * len(stages)
+            yield [*map(self._describe, stages, heard)]
 
-    def _embed(self, views: Sequence[NDArray[np.uint8]]) -> Tensor:
-        """Unit features `[views, frames, C]`."""
-        pixels = torch.cat([fit_frames(frames, self._vision.side, "whole") for frames in views])
-        if not (features := self._vision.embed(pixels).float().cpu()).isfinite().all():
-            raise InputError("CLIP's image features are not finite. Its weights are damaged.")
-        return F.normalize(features).view(len(views), len(views[0]), -1)
+    def _stages(self, frames: list[NDArray[np.uint8]], support: torch.Tensor) -> list[list[Member]]:
+        """The players, for each frame."""
+        shots = find_shots(frames)
+        pairs = [(frames[shot.typical], frames[shot.other]) for shot in shots]
+        seen = [find_players(pair, self.detect(pair[0]), self.name) for pair in pairs]
+        *casts, blank = cast_shots(seen, [len(shot.steps) / len(frames) for shot in shots], support)
+        of_step = {
+            step: cast for shot, cast in zip(shots, casts, strict=True) for step in shot.steps
+        }
+        return [of_step.get(step, blank) for step in range(len(frames))]
 
-    def _probabilities(self, features: Tensor) -> Tensor:
-        """Of each instrument, over some frames. What is left of 1 is that there is none."""
-        return (features.mean(dim=0) @ self._classes.T).softmax(dim=0)[: len(self._instruments)]
-
-    def _describe(self, found: dict[str, int], moment: Moment) -> str:
-        placed = [(self._instruments[found[place]], place) for place in PLACES if place in found]
-        action = "play" if loudness(moment.sound) > AUDIBLE_DB else "hold"
-        lines = [
-            f"{PERSON}_{n} {action} {name}" for n, (name, _) in enumerate(placed, 1) if self._hears
+    def _describe(self, stage: list[Member], heard: Heard | None) -> Reply:
+        """The ears cannot tell two of a kind apart, so both play, each with half of the sound."""
+        names = [self.instruments[member.kind] for member in stage]
+        counts, levels = Counter(names), heard.levels if heard else {}
+        each = {name: levels[name] - 10 * log10(counts[name]) for name in levels}
+        figures = [
+            Figure(name, member.place, each.get(name), member.in_view)
+            for name, member in zip(names, stage, strict=True)
         ]
-        lines += [f"{name} {place} {SCENE}" for name, place in placed]
-        lines += [f"{one} left {other}" for (one, _), (other, _) in combinations(placed, 2)]
-        return "\n".join(lines) or NOTHING
-
-
-def _shots(features: Tensor) -> list[list[int]]:
-    """Runs of frames that look like the first of their run."""
-    shots = [[0]]
-    for index in range(1, len(features)):
-        if features[index] @ features[shots[-1][0]] < SAME_SHOT:
-            shots.append([])
-        shots[-1].append(index)
-    return shots
-
-
-def find_instruments(whole: Tensor, parts: dict[str, Tensor]) -> dict[str, int]:
-    """The instrument at each place, from the probabilities in the whole frame and in its parts."""
-    found: dict[str, int] = {}
-    for place, here in parts.items():
-        best = int(here.argmax())
-        # Two views of one guitar may say guitar and ukulele, but then neither rules out the other.
-        apart = all(
-            here[best] > CLEARLY * here[other]
-            and parts[there][other] > CLEARLY * parts[there][best]
-            for there, other in found.items()
+        evidence = Evidence(
+            unseen=heard.unseen if heard else (),
+            by_loudness=heard.by_loudness if heard else (),
+            doubt=round(max((member.doubt for member in stage if member.in_view), default=0), 2),
         )
-        if here[best] >= SURE and apart:
-            found[place] = best
-    if len(found) > 1 and (whole.max() < 0.5 or int(whole.argmax()) in found.values()):
-        return found
-
-    views = torch.stack([*parts.values()])
-    if max(whole.sum(), views.sum(dim=1).max()) < 0.5:
-        return {}
-    solo = int((whole + views.amax(dim=0) / 2).argmax())
-    left, right, middle = (float(parts[place][solo]) for place in ("left", "right", "middle"))
-    if max(left, right) < 2 * max(middle, min(left, right)):
-        return {"middle": solo}
-    return {"left" if left > right else "right": solo}
+        lines = map(" ".join, graph_of(figures, hears=heard is not None))
+        return Reply("\n".join(lines) or NOTHING, evidence=evidence)

@@ -34,4 +34,9 @@ def step_seconds(seconds: int, steps: int) -> list[int]:
 
 def segment_steps(steps: int, segments: int) -> list[int]:
     """The step of each segment, distinct and ascending: at most `segments`, the first being 0."""
-    return sorted({segment * steps // segments for segment in range(segments)})
+    return sorted({segment * steps // segments for segment in range(segments) if steps})
+
+
+def clock(second: int) -> str:
+    """`1:05`."""
+    return f"{second // 60}:{second % 60:02}"

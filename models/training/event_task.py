@@ -11,6 +11,7 @@ from shrike_avqa.models.events import EventLocaliser
 from shrike_avqa.models.runtime import Runtime
 from shrike_avqa.models.tables import Table
 from shrike_avqa.models.training.checkpoint import Metrics
+from shrike_avqa.models.training.loop import Task
 
 EVALUATED_AT_ONCE = 64
 
@@ -22,7 +23,7 @@ class Events(NamedTuple):
     labels: Tensor  # [N, T], a class a step
 
 
-class EventTask:
+class EventTask(Task):
     """The measure is accuracy per second."""
 
     static = True

@@ -12,9 +12,10 @@ from shrike_avqa.models.runtime import Runtime
 from shrike_avqa.models.settings import GraphSettings
 from shrike_avqa.models.tables import Table
 from shrike_avqa.models.training.checkpoint import Metrics
+from shrike_avqa.models.training.loop import Task
 
 
-class GraphTask:
+class GraphTask(Task):
     """The first `size` rows of `segments` and `targets` train; the others validate."""
 
     static = False  # The matching runs on the CPU.

@@ -34,9 +34,11 @@ class Task(Protocol):
 
     size: int  # of the training set
     static: bool  # the loss stays on the device, and full batches have one shape
+    network: nn.Module
 
-    @property
-    def network(self) -> nn.Module: ...
+    def order(self, random: np.random.Generator) -> Tensor:
+        """The rows of an epoch. Consecutive ones make a batch."""
+        return torch.from_numpy(random.permutation(self.size))
 
     def batch(self, rows: Tensor) -> tuple[Any, ...]:
         """The arguments of `loss` for these rows of the training set."""
@@ -115,7 +117,7 @@ def _train_epoch(
     """The mean loss, or NaN if the network is ruined. It waits for the device only at its end."""
     random = np.random.default_rng([schedule.seed, epoch])
     torch.manual_seed(random.integers(2**62))
-    batches = torch.from_numpy(random.permutation(task.size)).split(schedule.batch_size)
+    batches = task.order(random).split(schedule.batch_size)
     task.network.train()
     total = torch.zeros(())
     for step, rows in enumerate(batches, epoch * len(batches)):

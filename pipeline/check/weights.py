@@ -68,11 +68,13 @@ def check_annotator(settings: Settings) -> str:
     info = registry.describe(annotate)
     check_installed(annotate)
     if annotate.backend == "zero_shot":
-        return check_clip(info.model, "openai")
+        is_clip = registry.is_open_clip(info.model)
+        namer = (
+            check_clip(info.model, "openai") if is_clip else _check_model(info.model, info.revision)
+        )
+        return f"{namer}; {_check_model(*registry.detector_of(annotate))}"
     if annotate.backend != "server":
-        if Path(info.model).expanduser().is_dir():
-            return f"{model_folder(info.model, None)} is whole"
-        return Published(info.model, MODEL_FILES, info.revision).check()
+        return _check_model(info.model, info.revision)
     if annotate.server_command:
         program = shlex.split(annotate.server_command)[0]
         if not shutil.which(program):
@@ -80,6 +82,12 @@ def check_annotator(settings: Settings) -> str:
         return f"{program} will be started"
     registry.load_annotator(annotate, Resources(run.device, 1, run.request_timeout))
     return f"{info.model} answers at {annotate.url}"
+
+
+def _check_model(name: str, revision: str | None) -> str:
+    if Path(name).expanduser().is_dir():
+        return f"{model_folder(name, None)} is whole"
+    return Published(name, MODEL_FILES, revision).check()
 
 
 def check_network(workspace: Workspace) -> str:

@@ -1,8 +1,9 @@
-"""`shrike ask` and `shrike score`, which need no workspace."""
+"""`shrike ask` and `shrike predict`, which need no workspace and no trained model."""
 
 import json
+from collections import Counter
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -11,13 +12,27 @@ from shrike_avqa.errors import InputError
 from shrike_avqa.pipeline.cli.opening import open_here, say
 from shrike_avqa.startup import import_open_clip_alone
 
+if TYPE_CHECKING:
+    from shrike_avqa.pipeline.inference.answers import Reader
+
+ModelOption = Annotated[
+    Path | None,
+    Option("--model", metavar="DIR", help="A trained model; by default this workspace's, if any."),
+]
+GraphsOption = Annotated[
+    bool, Option("--graphs", help="Answer from the scene graphs alone, as where there is no model.")
+]
+NetworksOption = Annotated[
+    list[str] | None,
+    Option("--network", metavar="MODULE:CLASS", help="Trust a model's own network, and run it."),
+]
+
 
 def ask(
     video: Annotated[Path, Argument(exists=True, dir_okay=False, help="Any video file.")],
     questions: Annotated[list[str], Argument(metavar="QUESTION...", help="Each in quotes.")],
-    model: Annotated[
-        Path | None, Option(metavar="DIR", help="A trained model; by default this workspace's.")
-    ] = None,
+    model: ModelOption = None,
+    graphs: GraphsOption = False,
     as_json: Annotated[bool, Option("--json", help="Print a JSON list.")] = False,
     page: Annotated[
         Path | None,
@@ -29,17 +44,11 @@ def ask(
         Path | None,
         Option(metavar="DIR", help="A second model, to lay over the first on that page."),
     ] = None,
-    networks: Annotated[
-        list[str] | None,
-        Option(
-            "--network", metavar="MODULE:CLASS", help="Trust a model's own network, and run it."
-        ),
-    ] = None,
+    networks: NetworksOption = None,
 ) -> None:
-    """Ask a trained model about a video."""
-    from shrike_avqa.pipeline.data.cards import read_answer_card
+    """Ask about a video: a trained model, or with none the video's own scene graphs."""
     from shrike_avqa.pipeline.data.questions import clean_questions
-    from shrike_avqa.pipeline.work.display import printable, results
+    from shrike_avqa.pipeline.inference.answers import Reader
 
     texts = clean_questions(questions)
     if len(texts) > 1 and all(text.isascii() and " " not in text for text in texts):
@@ -48,76 +57,100 @@ def ask(
         raise InputError(f"--explain writes a web page, so {page} must end in .html.")
     if compare and not page:
         raise InputError("--compare draws on the page of --explain. Add --explain FILE.html.")
-    otherwise = "Name a trained model with --model DIR, or run this in a workspace."
-    folder = model or open_here(otherwise).made("train_answer", "answer_model")
-    names = {path: read_answer_card(path).settings.network for path in (folder, compare) if path}
-    if strays := {*(networks or ())} - {*names.values()}:
+    asked, rival = _load(model, graphs, compare, networks or [], progress=True)
+
+    # The page comes before the answers, since a pipe into `head` ends the process at them.
+    if isinstance(asked, Reader):
+        answers = asked.ask(read := asked.watch(video), questions)
+        has_sound = read.info.has_sound
+        if page:
+            from shrike_avqa.pipeline.report.timeline import write_timeline
+
+            write_timeline(page, video, read, answers)
+    else:
+        answers = asked.ask(seen := asked.watch(video), questions)
+        has_sound = seen.info.has_sound
+        if page:
+            from shrike_avqa.pipeline.report.answers import write_explained
+
+            write_explained(page, video, answers, asked, rival)
+    if not has_sound:
+        say(f"{video} has no sound, so the model hears silence.")
+    if page:
+        say(f"The explanation is at {page.absolute().as_uri()}")
+    _show(answers, as_json)
+    if not isinstance(asked, Reader) and any(answer.reason for answer in answers):
+        say("With --graphs, the video's scene graphs answer in the model's place.")
+
+
+def predict(
+    questions: Annotated[Path, Argument(exists=True, dir_okay=False, help="Answered or not.")],
+    videos: Annotated[Path, Option(exists=True, file_okay=False, metavar="DIR")],
+    output: Annotated[Path, Option(dir_okay=False, metavar="FILE.jsonl")],
+    model: ModelOption = None,
+    graphs: GraphsOption = False,
+    networks: NetworksOption = None,
+) -> None:
+    """Answer a whole question file, in the form that `shrike score` reads."""
+    from shrike_avqa.pipeline.data.questions import read_questions
+    from shrike_avqa.pipeline.inference.predicting import answer_all
+    from shrike_avqa.pipeline.scoring.predictions import write_predictions
+    from shrike_avqa.pipeline.work.display import Terminal, counted
+
+    if output.suffix.lower() != ".jsonl" or (output.exists() and output.samefile(questions)):
+        raise InputError("--output must end in .jsonl, and be another file than the questions.")
+    output.parent.mkdir(parents=True, exist_ok=True)
+    asked = read_questions(questions, answered=False)
+    answerer, _ = _load(model, graphs, None, networks or [], progress=False)
+    answers = answer_all(asked, videos, answerer, Terminal())
+    reasons = [answer.reason for answer in answers]
+    write_predictions([(a.answer, a.confidence) for a in answers], asked, output, reasons)
+    for reason, count in Counter(filter(None, reasons)).most_common(5):
+        say(f"No answer to {counted(count, 'question')}: {reason}")
+    say(f"Wrote {reasons.count(None):,} answers to {counted(len(asked), 'question')} in {output}")
+
+
+def _load(
+    model: Path | None, graphs: bool, compare: Path | None, networks: list[str], progress: bool
+) -> tuple["shrike.Model | Reader", "shrike.Model | None"]:
+    """What answers, and what it is compared with."""
+    from shrike_avqa.pipeline.api import load_reader, model_here
+    from shrike_avqa.pipeline.data.cards import read_answer_card
+    from shrike_avqa.pipeline.workspace.paths import find_root
+
+    if model and graphs:
+        raise InputError("--graphs answers with no model. Leave out one of --graphs and --model.")
+    if not model and find_root(Path.cwd()):
+        open_here()
+    if not (folder := model or (None if graphs else model_here())):
+        if compare or networks:
+            raise InputError("--compare and --network are for a trained model. Add --model DIR.")
+        return load_reader(progress), None
+    cards = {path: read_answer_card(path) for path in (folder, compare) if path}
+    names = {path: card.settings.network for path, card in cards.items()}
+    if strays := {*networks} - {*names.values()}:
         raise InputError(f"--network is {strays.pop()}, and the model's is {names[folder]}.")
 
     def load(path: Path) -> "shrike.Model":
-        trusted = names[path] if names[path] in (networks or ()) else None
-        return shrike.load_model(path, network=trusted, progress=True)
+        trusted = names[path] if names[path] in networks else None
+        return shrike.load_model(path, network=trusted, progress=progress)
 
     import_open_clip_alone()
-    seen = (asked := load(folder)).watch(video)
-    if not seen.info.has_sound:
-        say(f"{video} has no sound, so the model hears silence.")
-    if page:  # Before the answers, since a pipe into `head` ends the process at them.
-        from shrike_avqa.pipeline.report.answers import write_explained
+    return load(folder), load(compare) if compare else None
 
-        write_explained(page, video, questions, asked, load(compare) if compare else None)
-        say(f"The explanation is at {page.absolute().as_uri()}")
-    answers = asked.ask(seen, questions)
+
+def _show(answers: list["shrike.Answer"], as_json: bool) -> None:
+    from shrike_avqa.pipeline.work.display import printable, results
+
     if as_json:
         rows = [a._asdict() | {"runners_up": [g._asdict() for g in a.runners_up]} for a in answers]
         print(json.dumps(rows, indent=2))
     for answer in () if as_json else answers:
         others = ", ".join(f"{guess.answer} {guess.confidence:.0%}" for guess in answer.runners_up)
+        given = f"{answer.answer} ({answer.confidence:.0%})" if answer.answer else "cannot tell"
         results.print(printable(answer.question), soft_wrap=True)
-        results.print(
-            printable(f"  {answer.answer} ({answer.confidence:.0%})"), style="bold", end=""
-        )
-        results.print(printable(others and f"   then {others}"), style="dim", soft_wrap=True)
-
-
-def score(
-    questions: Annotated[Path, Argument(exists=True, dir_okay=False, help="With their answers.")],
-    predictions: Annotated[
-        Path,
-        Argument(exists=True, dir_okay=False, help='JSON Lines of {"row": 0, "answer": "two"}.'),
-    ],
-    against: Annotated[
-        Path | None,
-        Option(exists=True, dir_okay=False, help="Other predictions, for a paired test."),
-    ] = None,
-    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
-) -> None:
-    """Score predictions by question type. This needs no workspace."""
-    from shrike_avqa.pipeline.scoring.accuracy import summary
-    from shrike_avqa.pipeline.scoring.evaluation import accuracy_table
-    from shrike_avqa.pipeline.work.display import Terminal, counted
-
-    scores = {path: shrike.score(questions, path) for path in (predictions, against) if path}
-    for path, found in scores.items():
-        if found.unanswered:
-            lacking = counted(found.unanswered, "question")
-            say(f"{path} has no answer to {lacking}, counted as wrong.")
-    ours, beside, note = scores[predictions], {}, ""
-    result = summary(ours.groups) | {"unanswered": ours.unanswered}
-    result["intervals"] = {name: tally.interval for name, tally in ours.groups.items()}
-    if against:
-        others, paired = scores[against].groups, ours.against(scores[against])
-        result["against"] = summary(others) | paired._asdict()
-        beside = {"Against": {name: tally.accuracy for name, tally in others.items()}}
-        low, high = paired.interval
-        note = (
-            f"Difference {paired.difference:+.2f} points (95% interval {low:+.2f} to "
-            f"{high:+.2f}). Only {predictions} is right on {paired.only_first:,}, "
-            f"only {against} on {paired.only_second:,}. McNemar's exact p = {paired.p_value:.3g}."
-        )
-    if as_json:
-        print(json.dumps(result, indent=2))
-    else:
-        Terminal().table(
-            accuracy_table(f"Accuracy (%) of {predictions.name}", ours.groups, beside, note)
-        )
+        results.print(printable(f"  {given}"), style="bold", end="", soft_wrap=True)
+        aside = answer.reason or (others and f"then {others}")
+        results.print(printable(aside and f"   {aside}"), style="dim", soft_wrap=True)
+        if answer.evidence:
+            results.print(printable(f"  {answer.evidence}"), style="dim", soft_wrap=True)

@@ -18,9 +18,8 @@ def inspect(
         Path | None,
         Option(
             exists=True,
-            file_okay=False,
-            metavar="DIR",
-            help="Measure the annotator against these graphs, such as data/truth or corrections.",
+            metavar="DIR|FILE",
+            help="Measure the graphs against true ones, as data/truth, or a question file.",
         ),
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
@@ -36,7 +35,16 @@ def inspect(
     workspace.made("annotate", "annotations")
     graphs = Graphs(workspace)
     id = graphs.find(video) if video else None
-    if against:
+    if against and against.is_file():
+        from shrike_avqa.pipeline.data.questions import read_questions
+        from shrike_avqa.pipeline.scoring.readings import verdict_tables, verdicts
+
+        asked = [q for q in read_questions(against) if id in (None, graphs.ids.find(q.video_id))]
+        if not (judged := verdicts(workspace, asked)).overall.questions:
+            raise InputError(f"{against} has no question about {id or 'any annotated video'}.")
+        text = judged.model_dump_json(indent=2)
+        tables = verdict_tables(judged, f"The graphs against the answers in {against}")
+    elif against:
         files = {
             name: path for name, path in graphs.match(against)[0].items() if id in (None, name)
         }

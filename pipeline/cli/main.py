@@ -10,7 +10,7 @@ from collections.abc import Callable
 import typer
 
 from shrike_avqa.errors import cause_of
-from shrike_avqa.pipeline.cli import ask, cache, export, graphs, workspace
+from shrike_avqa.pipeline.cli import ask, cache, export, graphs, score, workspace
 from shrike_avqa.pipeline.cli.opening import say
 from shrike_avqa.startup import QUIET, keep_freed_memory
 
@@ -28,7 +28,8 @@ app.command()(workspace.results)
 app.command()(graphs.inspect)
 app.command()(graphs.correct)
 app.command()(ask.ask)
-app.command()(ask.score)
+app.command()(ask.predict)
+app.command()(score.score)
 app.command()(workspace.study)
 app.command()(workspace.serve)
 app.add_typer(export.app, name="export")

@@ -25,10 +25,21 @@ def init(
     questions: Annotated[
         Path | None, Option(exists=True, help="Your question file, or a folder of them.")
     ] = None,
+    solos: Annotated[
+        Path | None,
+        Option(
+            exists=True,
+            file_okay=False,
+            metavar="FOLDER",
+            help="Compose ensembles, with questions, from FOLDER/<instrument>/<performer>.mp4.",
+        ),
+    ] = None,
     changes: Annotated[
         list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting.")
     ] = None,
-    demo_videos: Annotated[int, Option(min=3, help="How many videos `demo` generates.")] = 300,
+    demo_videos: Annotated[
+        int, Option(min=3, help="How many videos `demo` or --solos makes.")
+    ] = 300,
     demo_seed: Annotated[int, Option(min=0, help="The generator's seed.")] = 0,
 ) -> None:
     """Make a workspace. Given one that exists, add only what it lacks."""
@@ -38,7 +49,10 @@ def init(
     from shrike_avqa.pipeline.workspace.settings import parse_assignments, preset_changes
     from shrike_avqa.pipeline.workspace.upgrade import add_new_settings, upgrade
 
-    if not (preset or videos or questions or changes) and find_root(folder) == folder.resolve():
+    if (
+        not (preset or videos or questions or solos or changes)
+        and find_root(folder) == folder.resolve()
+    ):
         if upgrade(complete_workspace(folder)):
             say(UPGRADED)
         add_new_settings(folder / "params.yaml")
@@ -52,13 +66,15 @@ def init(
             )
         if path:
             settings[key] = str(path.absolute())
-    generates = "demo" in (preset or ()) and not {"data.videos", "data.questions"} & settings.keys()
+    brings_data = bool({"data.videos", "data.questions"} & settings.keys())
+    if solos and brings_data:
+        raise InputError("--solos makes the videos and the questions. Leave out your own.")
+    generates = solos or ("demo" in (preset or ()) and not brings_data)
 
     def fill(workspace: Workspace) -> None:
         from shrike_avqa.pipeline.synthesis.generate import generate
 
-        with Terminal().progress("generate", demo_videos, "videos") as advance:
-            generate(workspace, demo_videos, demo_seed, advance)
+        generate(workspace, solos, demo_videos, demo_seed, Terminal())
 
     workspace = create_workspace(folder, settings, fill if generates else None)
     say(f"Made the workspace {folder}.")
@@ -121,7 +137,13 @@ def study(
         list[str] | None,
         Option(help='table4: another annotator, as "{backend: server, model: NAME}". Repeat it.'),
     ] = None,
-    subset: Annotated[int, Option(min=2, help="table4: how many videos to annotate.")] = 2000,
+    subset: Annotated[
+        int | None,
+        Option(min=2, help="table4: how many videos; 2000, or untrained 60."),
+    ] = None,
+    untrained: Annotated[
+        bool, Option("--untrained", help="table4: read the answers off each annotator's graphs.")
+    ] = False,
 ) -> None:
     """Run one of the paper's experiments. If stopped, it goes on where it was."""
     from shrike_avqa.pipeline.study.catalogue import Choices
@@ -133,7 +155,8 @@ def study(
         raise InputError(
             '--annotator takes settings of `annotate`, as "{backend: server, model: NAME}".'
         )
-    run_study(open_here(), name, Choices(value or (), annotators), seeds, subset)
+    choices = Choices(value or (), annotators, untrained)
+    run_study(open_here(), name, choices, seeds, subset or (60 if untrained else 2000))
 
 
 def serve(

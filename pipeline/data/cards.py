@@ -8,6 +8,7 @@ from typing import Any, Literal
 from pydantic import field_validator, model_validator
 
 from shrike_avqa.annotation.schema import AnnotatorInfo
+from shrike_avqa.annotation.settings import AnnotateSettings
 from shrike_avqa.errors import InputError
 from shrike_avqa.features.settings import FeatureSettings, Sampling
 from shrike_avqa.features.stored import Recipe
@@ -28,6 +29,7 @@ from shrike_avqa.record import Record, read_record
 
 CARD_FILE = "model.json"
 DECODER_FILE, ANSWERER_FILE = "decoder.safetensors", "answerer.safetensors"
+ARBITER_FILE, EXEMPLARS_FILE = "arbiter.safetensors", "exemplars.safetensors"
 
 
 class TrainingRun(Record):
@@ -62,12 +64,35 @@ class DecoderCard(Record):
             return fields | {"segments": fields["recipe"]["segments"]}
         return fields
 
+    @property
+    def shuffle(self) -> int | None:
+        """The seed by which each video was given another's graphs, in that control."""
+        return self.settings.seed if self.settings.shuffle else None
+
 
 class GraphModelCard(Record):
     """graph_model/. It has no decoder when `model.scene_graph` is false."""
 
     format_version: Literal[1, 2] = 2
     decoder: DecoderCard | None
+
+
+class Pooling(Record):
+    """The weights of the logits, as fitted to the validation split."""
+
+    alone: float = 1.0  # the network's, where the graphs are not read
+    with_graphs: tuple[float, ...] = (1.0, 0.0, 0.0)  # the network's, the evidence's, the prior's
+    forms: tuple[str, ...] = ()  # of question, that the arbiter knows
+
+
+class Scope(Record):
+    """What the training data was like."""
+
+    instruments: tuple[str, ...]
+    signals: list[str]  # what its questions and answers speak of
+    forms: list[str]
+    new_words: int  # in a question that is still of its kind
+    distance: float  # to the nearest exemplar, of a video that is still of its kind
 
 
 class AnswerModelCard(Record):
@@ -86,11 +111,15 @@ class AnswerModelCard(Record):
     decoder: DecoderCard | None
     run: TrainingRun
     network_code: str | None = None  # the digest of a user's own network
+    annotator: AnnotateSettings | None = None  # which `ask` runs on each video; null for none
+    pooling: Pooling = Pooling()
+    scope: Scope | None = None
 
     @field_validator("settings", mode="before")
     @classmethod
     def _from_format_1(cls, fields: Any) -> Any:
-        return {"network": SHRIKE, "arguments": {}} | fields if isinstance(fields, dict) else fields
+        then = {"network": SHRIKE, "arguments": {}, "together": 1}
+        return then | fields if isinstance(fields, dict) else fields
 
     @property
     def sizes(self) -> Sizes:
@@ -102,21 +131,16 @@ class AnswerModelCard(Record):
     def provenance(self) -> dict[str, str]:
         """The models that made a result, in words."""
         annotators = self.decoder.annotators if self.decoder else []
-        sources = [f"{short_name(by.model)} ({by.backend})" for by in annotators]
+        sources = [by.title for by in annotators]
         if self.decoder and self.decoder.corrected_segments:
             sources.append(f"{self.decoder.corrected_segments:,} corrected segments")
         return {
-            **({"network": self.settings.network} if self.settings.is_own else {}),
+            **({"network": self.settings.network} if self.settings.network != SHRIKE else {}),
             "vision": self.recipe.vision,
             "audio": self.recipe.audio,
             "text": self.text_encoder,
             "scene graphs": " and ".join(sources) or "none",
         }
-
-
-def short_name(model: str) -> str:
-    """Results are shared, and where a folder lies is nobody else's business."""
-    return Path(model).name if Path(model).is_absolute() else model
 
 
 def read_answer_card(folder: Path) -> AnswerModelCard:

@@ -69,22 +69,28 @@ def answer_list(train: Iterable[Question]) -> list[str]:
     return sorted({answer_key(answer): answer for answer, _ in reversed(spellings)}.values())
 
 
-def read_questions(path: Path) -> list[Question]:
-    """The questions in the file's order. Empty rows are not counted."""
+def read_questions(path: Path, answered: bool = True) -> list[Question]:
+    """The questions in the file's order. Empty rows are not counted.
+
+    Unless they must be `answered`, the file needs no answers, and any that it has are not read.
+    """
+    needed = (_VIDEO, _QUESTION, _ANSWER) if answered else (_VIDEO, _QUESTION)
+    wanted = "video_id, question and answer" if answered else "video_id and question"
 
     def is_header(names: set[str]) -> bool:
-        return all(names.intersection(options) for options in (_VIDEO, _QUESTION, _ANSWER))
+        return all(names.intersection(options) for options in needed)
 
     questions, stored = [], False
-    for place, row in read_rows(path, is_header, "video_id, question and answer"):
+    for place, row in read_rows(path, is_header, wanted):
         try:
-            questions.append(_question(plain_row(row), place.replace(str(path), path.name, 1)))
+            cells = plain_row(row) | ({} if answered else dict.fromkeys(_ANSWER, "unread"))
+            questions.append(_question(cells, place.replace(str(path), path.name, 1)))
             stored = "first_place" in row  # by `write_questions`, whose answers are texts already
         except ValueError as error:
             raise InputError(f"{place}: {error}.") from None
     if not questions:
         raise InputError(f"{path} holds no questions.")
-    if stored or not any(q.choices for q in questions):
+    if stored or not answered or not any(q.choices for q in questions):
         return questions
     answers, first = chosen([q.answer for q in questions], questions, path)
     for n, (question, answer) in enumerate(zip(questions, answers, strict=True)):

@@ -8,12 +8,13 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 from shrike_avqa.errors import InputError, UnreadableVideo
 from shrike_avqa.features.video.timeline import MAX_BYTES, VIDEO_SUFFIXES
 from shrike_avqa.pipeline.work.cache import WorkCache
 from shrike_avqa.pipeline.work.pool import usable_cores
+from shrike_avqa.record import Record
 
 # Downloaders keep a video's halves and its unfinished join under names with a video's ending.
 _UNFINISHED = re.compile(r"\.(f\d{2,3}|temp|tmp|part)$", re.IGNORECASE)
@@ -22,7 +23,7 @@ _HALF = re.compile(r"(.+?)\.f(.+)")
 _FORMAT = re.compile(r"\d\d|hls|dash|http|audio|video|source", re.IGNORECASE)
 MAX_ID_BYTES = 255 - len(".safetensors")
 REJECTED_FILE = "rejected.json"
-GENERATED_PREFIX = "generated_"
+Origin = Literal["generated", "composed"]  # of the videos that `shrike init` makes
 _SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN"}
 
 
@@ -179,9 +180,22 @@ def digest_sources(videos: dict[str, Path]) -> tuple[list[tuple[str, Path, str]]
         return [(id, path, found) for (id, path), found in digests if found], unreadable
 
 
-def is_generated(video_id: str) -> bool:
-    """Whether the demo's generator made this video, so that results on it can be labelled."""
-    return video_id.startswith(GENERATED_PREFIX)
+class Labelled(Record):
+    """Results that say so when their videos are not real performances."""
+
+    generated: bool  # `shrike init` made the videos,
+    composed: bool = False  # from real solos and not from drawings.
+
+    @staticmethod
+    def label_of(ids: Iterable[str]) -> dict[str, Any]:
+        """These fields, for results on these videos."""
+        origins = {re.sub(r"_\d{5,}$", "_", id) for id in ids}
+        made = bool(origins) and origins <= {f"{origin}_" for origin in get_args(Origin)}
+        return {"generated": made, "composed": made and "composed_" in origins}
+
+    @property
+    def origin(self) -> Origin | None:
+        return "composed" if self.composed else "generated" if self.generated else None
 
 
 def read_rejected(features: Path) -> dict[str, str]:

@@ -3,13 +3,18 @@
 from pathlib import Path
 
 import torch
+from safetensors.torch import save
 
 from shrike_avqa.errors import InputError
+from shrike_avqa.models.inference import predict
+from shrike_avqa.models.settings import reads_graphs
 from shrike_avqa.models.training.answer_task import AnswerTask
 from shrike_avqa.pipeline.data.cards import (
     ANSWERER_FILE,
+    ARBITER_FILE,
     CARD_FILE,
     DECODER_FILE,
+    EXEMPLARS_FILE,
     AnswerModelCard,
     network_code,
     read_decoder_card,
@@ -17,6 +22,7 @@ from shrike_avqa.pipeline.data.cards import (
 from shrike_avqa.pipeline.data.questions import answer_list
 from shrike_avqa.pipeline.data.recipe import recipe_of, text_encoder_name, with_whole_paths
 from shrike_avqa.pipeline.data.splits import FITTED_SPLITS, TRAINING_FILE, read_split
+from shrike_avqa.pipeline.fitting.judge import calibrated, train_judge
 from shrike_avqa.pipeline.fitting.networks import (
     build_answerer,
     choose_runtime,
@@ -26,6 +32,8 @@ from shrike_avqa.pipeline.fitting.networks import (
 )
 from shrike_avqa.pipeline.fitting.resumable import fit_resumably
 from shrike_avqa.pipeline.fitting.samples import StoredFeatures
+from shrike_avqa.pipeline.fitting.scope import scope_of
+from shrike_avqa.pipeline.scoring.readings import consult_graphs
 from shrike_avqa.pipeline.work.cache import WorkCache
 from shrike_avqa.pipeline.work.display import Display
 from shrike_avqa.pipeline.workspace.code import code_digest
@@ -73,7 +81,18 @@ def train_answerer(workspace: Workspace, folder: Path, curves: Path, display: Di
         [stored.features.fingerprint(split.recordings) for split in splits],
         [[(q.question, q.answer) for q in split.questions] for split in splits],
     )
-    task = AnswerTask(network, decoder, corpus, train, val, runtime)
+    task = AnswerTask(network, decoder, corpus, train, val, runtime, schedule.together)
+    run = fit_resumably(task, schedule, runtime, inputs, curves, display)
+
+    reads, shuffle = reads_graphs(model, schedule), graph.shuffle if graph else None
+    found = [consult_graphs(workspace, s.questions, shuffle) if reads else [] for s in splits]
+    torch.manual_seed(schedule.seed)
+    judge = train_judge(answers, found[0], train.answer)
+    if len(val.answer):
+        probabilities = predict(network, decoder, corpus, val, runtime)
+        judge = calibrated(judge, probabilities, found[1], val.answer)
+    instruments = settings.annotate.vocabulary.instruments
+    scope, exemplars = scope_of(splits[0], splits[1], instruments, stored.features)
     card = AnswerModelCard(
         model=model,
         settings=schedule,
@@ -85,10 +104,16 @@ def train_answerer(workspace: Workspace, folder: Path, curves: Path, display: Di
         recipe=recipe,
         text_encoder=encoder,
         decoder=graph,
-        run=fit_resumably(task, schedule, runtime, inputs, curves, display),
+        run=run,
         network_code=code,
+        annotator=settings.annotate.shareable if judge.arbiter else None,
+        pooling=judge.pooling,
+        scope=scope,
     )
     if decoder:
         save_weights(decoder, folder / DECODER_FILE)
+    if judge.arbiter:
+        save_weights(judge.arbiter, folder / ARBITER_FILE)
+    (folder / EXEMPLARS_FILE).write_bytes(save({"looks": exemplars.half()}))
     save_weights(network, folder / ANSWERER_FILE)
     write_record(card, folder / CARD_FILE)

@@ -83,6 +83,10 @@ class FeatureSet:
         steps = max(self._steps[recording.picture] for recording in recordings)
         return video_tables(partial(self._read, recordings), steps, segments, device)
 
+    def read(self, id: str) -> VideoFeatures:
+        """One video's arrays."""
+        return read_features(self._path(id))
+
     def _check(self, id: str) -> None:
         header, shapes = read_header(self._path(id))
         if differences := header.recipe.differences(self.recipe):
@@ -100,10 +104,10 @@ class FeatureSet:
 
     def _read(self, recordings: Sequence[Recording], row: int) -> VideoFeatures:
         recording = recordings[row]
-        features = read_features(self._path(recording.picture))
+        features = self.read(recording.picture)
         if recording.sound == recording.picture:
             return features
-        other = read_features(self._path(recording.sound))
+        other = self.read(recording.sound)
         steps = np.arange(len(features.audio)) % len(other.audio)  # A shorter sound track loops.
         return features._replace(audio=other.audio[steps], loudness=other.loudness[steps])
 

@@ -130,8 +130,8 @@ def encode_graphs(
     annotators: dict[AnnotatorInfo, None] = {}
     segments, corrected, cut = [], 0, 0
     for video, annotation in enumerate(annotations):
-        segments.append(len(annotation.segments))
-        for place, segment in enumerate(annotation.segments[: shape[1]]):
+        segments.append(len(sampled := annotation.sampled(shape[1])))
+        for place, segment in enumerate(sampled):
             graph = sorted(unnumbered(segment.triplets), key=_importance)
             mask[video, place] = segment.status == "ok"
             corrected += segment.corrected

@@ -2,7 +2,8 @@
 
 import inspect
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from importlib import import_module, invalidate_caches
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import NamedTuple, TypeVar
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
-from torch import nn
+from torch import Tensor, nn
 
 from shrike_avqa.device import choose_device, choose_dtype
 from shrike_avqa.errors import InputError
@@ -23,12 +24,15 @@ from shrike_avqa.models.settings import AnswerSettings, ModelSettings, Schedule,
 from shrike_avqa.models.training.checkpoint import to_bytes
 from shrike_avqa.pipeline.data.cards import (
     ANSWERER_FILE,
+    ARBITER_FILE,
     DECODER_FILE,
+    EXEMPLARS_FILE,
     AnswerModelCard,
     DecoderCard,
     network_code,
     read_answer_card,
 )
+from shrike_avqa.pipeline.fitting.judge import Judge, build_arbiter
 from shrike_avqa.pipeline.workspace.code import code_digest, source_files
 from shrike_avqa.pipeline.workspace.paths import Workspace
 from shrike_avqa.pipeline.workspace.settings import RunSettings
@@ -44,6 +48,8 @@ class TrainedModel(NamedTuple):
     answerer: AnyAnswerer
     decoder: GraphDecoder | None
     runtime: Runtime
+    judge: Judge
+    exemplars: Tensor | None  # the looks of training videos
 
 
 def choose_runtime(run: RunSettings, schedule: Schedule) -> Runtime:
@@ -113,7 +119,14 @@ def load_trained(folder: Path, run: RunSettings, own: Builder | None = None) -> 
         lambda: build_answerer(card.model, card.settings, card.sizes, own), folder / ANSWERER_FILE
     )
     decoder = load_decoder(card.decoder, folder, runtime.device) if card.decoder else None
-    return TrainedModel(card, answerer.to(runtime.device), decoder, runtime)
+    arbiter = exemplars = None
+    if card.annotator:
+        arbiter = _load(lambda: build_arbiter(card.pooling, card.answers), folder / ARBITER_FILE)
+    if card.scope:
+        with _reading(folder / EXEMPLARS_FILE):
+            exemplars = load_file(folder / EXEMPLARS_FILE)["looks"].float()
+    judge = Judge(card.pooling, card.answers, arbiter)
+    return TrainedModel(card, answerer.to(runtime.device), decoder, runtime, judge, exemplars)
 
 
 def own_network(workspace: Workspace, folder: Path) -> Builder | None:
@@ -145,13 +158,19 @@ def save_weights(network: nn.Module, path: Path) -> None:
 def _load(build: Callable[[], Network], path: Path) -> Network:
     with torch.random.fork_rng(devices=[]):  # A caller's random numbers are not ours to draw.
         network = build()
-    try:
+    with _reading(path):
         _inner(network).load_state_dict(load_file(path))
+    return network.eval()
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
     except (FileNotFoundError, SafetensorError, RuntimeError) as error:
         raise InputError(
             f"{path} is missing, damaged or not of this network. Copy the whole folder again."
         ) from error
-    return network.eval()
 
 
 def _inner(network: nn.Module) -> nn.Module:

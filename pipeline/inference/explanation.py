@@ -1,14 +1,17 @@
 """Where the model looked, and which triplets it chose (the paper's Figures 3 and 4)."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
 
+from shrike_avqa.annotation.reading.consulting import Consulted
 from shrike_avqa.annotation.vocabulary import Triplet
 from shrike_avqa.models.batches import Samples
 from shrike_avqa.models.inference import Corpus
 from shrike_avqa.pipeline.fitting.networks import TrainedModel
-from shrike_avqa.pipeline.inference.model import Guess, best_guesses
+from shrike_avqa.pipeline.inference.answers import Guess
+from shrike_avqa.pipeline.inference.model import best_guesses
 
 
 class WeighedTriplet(NamedTuple):
@@ -25,13 +28,16 @@ class Explanation(NamedTuple):
     steps: int
     windows: dict[str, list[list[float]]]  # by stream, r·g of each expert at each step
     graphs: list[list[WeighedTriplet]]  # one a segment; none unless the network chooses triplets
+    evidence: str | None = None  # in the annotator's own graphs, for a network that reads them
 
 
 @torch.no_grad()
-def explain(model: TrainedModel, corpus: Corpus, samples: Samples) -> list[Explanation]:
+def explain(
+    model: TrainedModel, corpus: Corpus, samples: Samples, found: Sequence[Consulted]
+) -> list[Explanation]:
     """One explanation a sample. This is for a few dozen samples, and takes them one at a time."""
     explanations = []
-    for row, guesses in enumerate(best_guesses(model, corpus, samples)):
+    for row, guesses in enumerate(best_guesses(model, corpus, samples, found)):
         video, text = samples.video[row : row + 1], samples.text[row : row + 1]
         videos = corpus.videos(video)
         triplets = model.decoder(corpus.segments(video)) if model.decoder else None
@@ -55,5 +61,6 @@ def explain(model: TrainedModel, corpus: Corpus, samples: Samples) -> list[Expla
             ]
         streams = {"visual": out.visual_windows, "audio": out.audio_windows}
         windows = {n: w[0][:, videos.mask[0]].tolist() for n, w in streams.items() if w is not None}
-        explanations.append(Explanation(guesses, int(videos.mask.sum()), windows, graphs))
+        evidence = found[row].evidence if found and found[row].query else None
+        explanations.append(Explanation(guesses, int(videos.mask.sum()), windows, graphs, evidence))
     return explanations

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from shrike_avqa.pipeline.data.graphs import Graphs
 from shrike_avqa.pipeline.data.splits import seeded_order
+from shrike_avqa.pipeline.data.videos import Origin
 from shrike_avqa.pipeline.report.catalogue import STATUSES, Catalogue, Listed, VideoIndex
 from shrike_avqa.pipeline.report.media import moments, poster
 from shrike_avqa.pipeline.report.pages import write_data, write_page
@@ -19,7 +20,7 @@ DOUBTFUL = 40  # of them are the videos with most amiss
 
 
 def write_annotations(
-    graphs: Graphs, index: VideoIndex, linked: Iterable[str], generated: bool, folder: Path
+    graphs: Graphs, index: VideoIndex, linked: Iterable[str], origin: Origin | None, folder: Path
 ) -> None:
     """Write annotations.html, video.html and data/. Videos in `linked` get media first."""
     catalogue = Catalogue(graphs, index)
@@ -43,7 +44,7 @@ def write_annotations(
         _reasons("Failed segments", found.failures),
         _reasons("Dropped lines", found.dropped),
     ]
-    shared = {"generated": generated, "statuses": STATUSES, "pictured": len(pictured)}
+    shared = {"origin": origin, "statuses": STATUSES, "pictured": len(pictured)}
     write_page(folder / "video.html", "video.html", **shared)
     write_page(
         folder / "annotations.html",

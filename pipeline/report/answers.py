@@ -7,18 +7,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrike_avqa.features.video.timeline import segment_steps
+from shrike_avqa.features.video.timeline import clock, segment_steps
 from shrike_avqa.pipeline.fitting.feature_set import Recording
 from shrike_avqa.pipeline.fitting.networks import TrainedModel
 from shrike_avqa.pipeline.fitting.samples import StoredFeatures
+from shrike_avqa.pipeline.inference.answers import Answer, Guess
 from shrike_avqa.pipeline.inference.explanation import Explanation, explain
-from shrike_avqa.pipeline.inference.model import Model
+from shrike_avqa.pipeline.inference.model import Model, consulted
 from shrike_avqa.pipeline.report.catalogue import VideoIndex
 from shrike_avqa.pipeline.report.grading import Graded
 from shrike_avqa.pipeline.report.media import Footage, Moment, moments
 from shrike_avqa.pipeline.report.pages import write_page
 from shrike_avqa.pipeline.report.windows import HEIGHT, WIDTH, Lane, draw_lane
-from shrike_avqa.pipeline.work.display import Display, clock
+from shrike_avqa.pipeline.work.display import Display
 from shrike_avqa.pipeline.workspace.paths import Workspace
 
 
@@ -42,6 +43,7 @@ class Case(NamedTuple):
     explanation: Explanation
     graded: Graded | None = None  # where the true answer is known
     rival: Explanation | None = None
+    reason: str | None = None  # why there is no answer
 
     @property
     def lanes(self) -> dict[str, Lane]:
@@ -85,7 +87,7 @@ def explain_examples(
     corpus, (samples,) = stored.gather([located], card.answers, model.runtime.device)
     cases = []
     reels: dict[Recording, Reel] = {}
-    explanations = explain(model, corpus, samples)
+    explanations = explain(model, corpus, samples, consulted(model, workspace, located.questions))
     for row, recording, found in zip(located.rows, located.recordings, explanations, strict=True):
         if recording not in reels:
             reels[recording] = _reel(index, recording, found.steps, card.sampling.segments)
@@ -105,19 +107,20 @@ def _reel(index: VideoIndex, recording: Recording, steps: int, segments: int) ->
 
 
 def write_explained(
-    path: Path, video: Path, questions: Sequence[str], model: Model, rival: Model | None
+    path: Path, video: Path, answers: Sequence[Answer], model: Model, rival: Model | None
 ) -> None:
     """One file that shows why `model` answers as it does, with the segments' frames and sound."""
-    seen = model.watch(video)
+    seen, questions = model.watch(video), [answer.question for answer in answers]
     footage, ours = (
         Footage(seen.info, seen.clip),
         explain(model.trained, *model.encode(seen, questions)),
     )
     # Two models may differ in their encoders, so each watches the video in its own way.
     theirs = explain(rival.trained, *rival.encode(video, questions)) if rival else None
-    cases = [
-        Case(q, 0, ours[n], rival=theirs[n] if theirs else None) for n, q in enumerate(questions)
-    ]
+    cases = []
+    for n, (question, answer, confidence, others, reason, _) in enumerate(answers):
+        given = ours[n]._replace(guesses=[Guess(answer, confidence), *others] if answer else [])
+        cases.append(Case(question, 0, given, rival=theirs[n] if theirs else None, reason=reason))
     path.parent.mkdir(parents=True, exist_ok=True)
     context = {"card": model.card, "rival": rival and rival.card, "has_sound": seen.info.has_sound}
     write_cases(

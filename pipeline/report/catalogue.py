@@ -8,13 +8,13 @@ from pathlib import Path
 from shrike_avqa.annotation.parser import Dropped
 from shrike_avqa.annotation.schema import Annotation, Segment
 from shrike_avqa.annotation.vocabulary import PERSON, SCENE, class_of
+from shrike_avqa.features.video.timeline import clock
 from shrike_avqa.pipeline.data.graphs import Graphs
 from shrike_avqa.pipeline.data.manifest import ClipEntry, Rejected, clip_path, read_manifest
 from shrike_avqa.pipeline.data.videos import ids_in, read_rejected, video_id
 from shrike_avqa.pipeline.report.media import Footage
 from shrike_avqa.pipeline.report.pages import write_data
-from shrike_avqa.pipeline.scoring.graphs import suspect
-from shrike_avqa.pipeline.work.display import clock
+from shrike_avqa.pipeline.scoring.graphs import remarks, stretches, suspect
 from shrike_avqa.pipeline.workspace.paths import Workspace
 
 VIDEOS_A_FILE = 100  # One file would be slow to open, and one a video slow for DVC to store.
@@ -50,6 +50,8 @@ class Shown:
     """One segment on a video's page."""
 
     time: str
+    moment: int | None  # its place among the video's frames and sounds
+    remarks: list[str]
     triplets: list[str]
     reply: str | None
     cut_off: bool
@@ -94,7 +96,7 @@ class Catalogue:
             for place, id in enumerate(ids[first : first + VIDEOS_A_FILE]):
                 annotation = self._graphs.read(id) if id in self._graphs else None
                 self.videos.append(self._listed(id, annotation, (file, place)))
-                pages.append([*map(_shown, annotation.segments)] if annotation else [])
+                pages.append(_page(annotation, self._index.clips.get(id)) if annotation else [])
                 if annotation:
                     yield annotation
             write_data(folder, f"graphs/{file}", pages)
@@ -130,8 +132,18 @@ def _instruments(segments: list[Segment]) -> dict[str, list[str]]:
     return {name: sorted(predicates[name]) for name in sorted(predicates)}
 
 
-def _shown(segment: Segment) -> Shown:
+def _page(annotation: Annotation, clip: ClipEntry | None) -> list[Shown]:
+    """The clip's segments, which have frames, and any other second in which the graph changes."""
+    pictured = {clip.seconds[step]: n for n, step in enumerate(clip.segments)} if clip else {}
+    changes = {stretch[0].second for stretch in stretches(annotation.segments)}
+    kept = (s for s in annotation.segments if s.second in pictured or s.second in changes)
+    return [_shown(segment, pictured.get(segment.second)) for segment in kept]
+
+
+def _shown(segment: Segment, moment: int | None) -> Shown:
     return Shown(
+        moment=moment,
+        remarks=remarks(segment),
         time=clock(segment.second),
         triplets=[" ".join(triplet) for triplet in segment.triplets],
         reply=segment.reply,

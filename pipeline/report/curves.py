@@ -1,4 +1,4 @@
-"""Training curves, from the histories in a model's card."""
+"""The report's figures: training curves, and the reliability of the answers' confidence."""
 
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from shrike_avqa.pipeline.data.cards import AnswerModelCard, TrainingRun
+from shrike_avqa.pipeline.scoring.calibration import Bin
 
 _LOSSES = {"train_loss": "training", "val_loss": "validation"}
 _MATCHES = {"precision": "precision", "recall": "recall"}
@@ -70,3 +71,19 @@ def _draw(run: TrainingRun, lines: dict[str, str], path: Path) -> None:
     axes.grid(axis="y", color="#eceef2")
     axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, borderaxespad=0, handlelength=1)
     figure.savefig(path, metadata={"Date": None}, transparent=True)
+
+
+@rc_context(_STYLE)
+def draw_reliability(bins: list[Bin], path: Path) -> str | None:
+    """The file's name; None if there were no answers."""
+    if not bins:
+        return None
+    figure = Figure(figsize=(3.0, 2.6))
+    axes = figure.add_axes((0.19, 0.17, 0.76, 0.79))
+    claimed, right, counts = zip(*bins, strict=True)
+    axes.plot((0, 100), (0, 100), "--", color=_GREY, linewidth=0.8)
+    sizes = [6 + 400 * count / sum(counts) for count in counts]
+    axes.scatter(claimed, right, sizes, _COLOURS["training"], clip_on=False)
+    axes.set(xlabel="confidence (%)", ylabel="right (%)", xlim=(0, 100), ylim=(0, 100))
+    figure.savefig(path, metadata={"Date": None}, transparent=True)
+    return path.name

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from shrike_avqa.pipeline.data.cards import AnswerModelCard, Timing
-from shrike_avqa.pipeline.report.curves import draw_curves
+from shrike_avqa.pipeline.report.curves import draw_curves, draw_reliability
 from shrike_avqa.pipeline.report.grading import Confusion, Graded, confusions
 from shrike_avqa.pipeline.report.pages import write_page
 from shrike_avqa.pipeline.scoring.accuracy import OVERALL
@@ -25,6 +25,7 @@ class SplitResults(NamedTuple):
     details: SplitDetails
     paper: dict[str, float]  # empty, unless this is the split that the paper's figures are of
     confusions: list[Confusion]
+    reliability: str | None  # its figure's file
 
 
 def write_results(
@@ -35,19 +36,20 @@ def write_results(
     folder: Path,
 ) -> None:
     """Write index.html and its figures."""
-    splits = []
+    splits: list[SplitResults] = []
     for name, answers in graded.items():
         split = details.splits[name]
         comparable = is_music_avqa_test(split.groups) and not details.generated
         paper = TABLE_1 if comparable else {}
-        splits.append(SplitResults(name, split, paper, confusions(answers, CONFUSIONS)))
+        figure = draw_reliability(split.reliability, folder / f"reliability_{len(splits)}.svg")
+        splits.append(SplitResults(name, split, paper, confusions(answers, CONFUSIONS), figure))
     settings = _as_trained(workspace.settings, card)
     # Only these are shown: the annotator's address and command may hold a secret.
     sections = {"clip", "features", "model", "train_answer"}
     write_page(
         folder / "index.html",
         "results.html",
-        generated=details.generated,
+        origin=details.origin,
         overall=OVERALL,
         splits=splits,
         curves=draw_curves(card, folder),

@@ -1,13 +1,14 @@
 """Scene graphs as tables: one video's timeline, and a whole set's statistics."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 from shrike_avqa.annotation.quality import Agreement, unnumbered
-from shrike_avqa.annotation.schema import Annotation, Segment
+from shrike_avqa.annotation.schema import Annotation, Evidence, Segment
 from shrike_avqa.annotation.vocabulary import PERSON, SCENE, class_of
-from shrike_avqa.pipeline.work.display import Table, clock, counted
+from shrike_avqa.features.video.timeline import clock
+from shrike_avqa.pipeline.work.display import Table, counted
 from shrike_avqa.record import Record
 
 SHOWN = 10
@@ -121,22 +122,43 @@ def statistics_tables(found: Statistics) -> list[Table]:
 
 
 def timeline(annotation: Annotation) -> Table:
-    """A row a segment."""
+    """A row a segment, or for each stretch of seconds in which nothing changes."""
     rows, previous = [], None
-    for segment in annotation.segments:
-        graph = "\n".join(map(" ".join, segment.triplets)) or "(empty scene)"
-        notes = [f"dropped {line.line[:80]!r}: {line.reason}" for line in segment.dropped[:SHOWN]]
-        if segment.status == "failed":
-            graph, notes = "(failed)", [segment.error or "", *notes]
-        shown = "(the same)" if graph == previous and len(segment.triplets) > 1 else graph
-        rows.append(
-            (clock(segment.second), shown, "corrected" if segment.corrected else "\n".join(notes))
-        )
+    for first, *rest in stretches(annotation.segments):
+        graph = "\n".join(map(" ".join, first.triplets)) or "(empty scene)"
+        notes = [f"dropped {line.line[:80]!r}: {line.reason}" for line in first.dropped[:SHOWN]]
+        notes += remarks(first)
+        if first.status == "failed":
+            graph, notes = "(failed)", [first.error or "", *notes]
+        shown = "(the same)" if graph == previous and len(first.triplets) > 1 else graph
+        time = clock(first.second) + (f"–{clock(rest[-1].second)}" if rest else "")
+        rows.append((time, shown, "corrected" if first.corrected else "\n".join(notes)))
         previous = graph
     by = annotation.annotator
-    note = f"Annotated by {by.model} ({by.backend})." if by else "Made elsewhere."
-    title = f"{annotation.video_id}: {counted(len(rows), 'segment')}"
+    note = f"Annotated by {by.title}." if by else "Made elsewhere."
+    title = f"{annotation.video_id}: {counted(len(annotation.segments), 'segment')}"
     return Table(title, ("Time", "Scene graph", "Notes"), rows, note, labels=3)
+
+
+def stretches(segments: Sequence[Segment]) -> list[list[Segment]]:
+    """Runs of seconds that follow one another and say the same."""
+    runs: list[list[Segment]] = []
+    for segment in segments:
+        following = segment.model_copy(update={"second": segment.second - 1})
+        if not runs or runs[-1][-1] != following:
+            runs.append([])
+        runs[-1].append(segment)
+    return runs
+
+
+def remarks(segment: Segment) -> list[str]:
+    """Its evidence, in words."""
+    found = segment.evidence or Evidence()
+    unseen = ("something else" if name == "other" else name for name in found.unseen)
+    return [
+        *(f"{name} is heard and not seen" for name in unseen),
+        *(f"{name}: by loudness alone" for name in found.by_loudness),
+    ]
 
 
 def agreement_table(title: str, found: dict[str, Agreement]) -> Table:

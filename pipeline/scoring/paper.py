@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from operator import attrgetter
 
 from shrike_avqa.annotation.backends.registry import describe
-from shrike_avqa.pipeline.data.cards import short_name
+from shrike_avqa.annotation.schema import short_name
 from shrike_avqa.pipeline.scoring.accuracy import OVERALL, Tally
 from shrike_avqa.pipeline.workspace.settings import Settings
 
@@ -37,7 +37,7 @@ RECIPE: dict[str, object] = {
     "train_graph.queries": 12, "train_graph.layers": 3, "train_graph.none_weight": 0.3,
     "train_graph.shuffle": False, "train_graph.epochs": 10, "train_graph.batch_size": 32,
     "train_graph.learning_rate": 1e-4, "train_graph.decay": "step", "train_graph.decay_every": 5,
-    "train_answer.network": "shrike",
+    "train_answer.network": "shrike", "train_answer.together": 1,
     "train_answer.top_k": 10, "train_answer.experts": 7, "train_answer.expert": "kan",
     "train_answer.epochs": 15, "train_answer.batch_size": 32, "train_answer.learning_rate": 1e-4,
     "train_answer.decay": "step", "train_answer.decay_every": 9,

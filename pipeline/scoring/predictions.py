@@ -150,11 +150,15 @@ def _check_vocabulary(answers: list[str], asked: list[Question], path: Path) -> 
 
 
 def write_predictions(
-    answers: Sequence[tuple[str | None, float]], questions: Sequence[Question], path: Path
+    answers: Sequence[tuple[str | None, float]],
+    questions: Sequence[Question],
+    path: Path,
+    reasons: Sequence[str | None] = (),
 ) -> None:
-    """A line for each question, with the answer and its probability."""
+    """A line for each question, with the answer and its probability, or why there is none."""
     with path.open("w", encoding="utf-8") as file:
         for row, ((answer, confidence), asked) in enumerate(zip(answers, questions, strict=True)):
             line = {"row": row, "answer": answer, "confidence": confidence}
             line |= {"video_id": asked.video_id, "question": asked.question}
+            line |= {"reason": reasons[row]} if reasons and answer is None else {}
             file.write(json.dumps(line) + "\n")

@@ -3,8 +3,8 @@
 from statistics import fmean
 
 from shrike_avqa.annotation.schema import annotation_text
-from shrike_avqa.pipeline.data.manifest import read_manifest
-from shrike_avqa.pipeline.tasks.annotate import AnnotateTask, segment_items
+from shrike_avqa.pipeline.data.manifest import clip_path, read_manifest
+from shrike_avqa.pipeline.tasks.annotate import AnnotateTask
 from shrike_avqa.pipeline.work.display import Display, counted
 from shrike_avqa.pipeline.work.executor import Executor, process, publish_cached, report_rejects
 from shrike_avqa.pipeline.work.task import Item
@@ -26,7 +26,8 @@ def run(workspace: Workspace, display: Display, executor: Executor) -> None:
 
     wanted = AnnotateTask(run=settings.run, settings=settings.annotate)
     with wanted.identified(display.say, may_ask=settings.model.scene_graph) as task:
-        items = segment_items(task, workspace, manifest)
+        clips = {id: (clip_path(workspace, id), clip) for id, clip in manifest.videos.items()}
+        items = task.clip_items(clips, manifest.sampling)
         if not settings.model.scene_graph:
             known = counted(len(items) - len(publish_cached(task, items, publish)), "video")
             display.say(f"annotate: model.scene_graph is false; {known} from the work cache alone")

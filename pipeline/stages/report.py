@@ -26,8 +26,8 @@ def run(workspace: Workspace, display: Display, _: Executor) -> None:
 
     examples = draw_examples(graded, EXAMPLES)
     cases, reels = explain_examples(workspace, model, index, examples, display)
-    write_cases(folder / "answers.html", "answers.html", cases, reels, generated=details.generated)
+    write_cases(folder / "answers.html", "answers.html", cases, reels, origin=details.origin)
 
     linked = [reel.video for reel in reels]
-    write_annotations(Graphs(workspace), index, linked, details.generated, folder)
+    write_annotations(Graphs(workspace), index, linked, details.origin, folder)
     display.say(f"The report is at {(folder / 'index.html').as_uri()}")

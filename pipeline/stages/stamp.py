@@ -29,9 +29,11 @@ READS = {
     "extract": ["encoders", "imported features"],
     "encode_questions": ["questions", "encoders"],
     "train_graph": ["corrections"],
-    "train_answer": ["network"],
+    "train_answer": ["network", "corrections"],
+    "evaluate": ["corrections"],
     "report": ["corrections"],
     "answer_directly": ["annotator"],
+    "read_graphs": ["questions", "corrections"],
     "localise_events": ["questions", "corrections"],
 }
 
@@ -74,7 +76,7 @@ def stamp_of(workspace: Workspace, stage: str) -> dict[str, str]:
         "corrections": lambda: below(workspace.corrections),
         "imported features": lambda: features.imported and below(workspace.imported_features),
         "encoders": lambda: local(features.vision, features.vggish_weights),
-        "annotator": lambda: local(settings.annotate.model),
+        "annotator": lambda: local(settings.annotate.model, settings.annotate.detector),
         "network": lambda: network_code(workspace),
     }
     # With the defaults of those that params.yaml leaves out, which DVC does not see.

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from shrike_avqa.annotation.backends.registry import describe
 from shrike_avqa.errors import InputError
+from shrike_avqa.models.settings import SHRIKE
 from shrike_avqa.pipeline.scoring.paper import RECIPE
 from shrike_avqa.pipeline.workspace.paths import Workspace
 from shrike_avqa.pipeline.workspace.settings import load_settings, preset_changes
@@ -34,6 +35,7 @@ class Choices(NamedTuple):
 
     values: Sequence[int] = ()
     annotators: Sequence[Mapping[str, Any]] = ()  # each as changes to the `annotate` section
+    untrained: bool = False  # `table4` reads the answers off each annotator's graphs
 
 
 NAMES = ("table2", "table3", "table4", "table7", "figure5", "figure6", "ave", "controls", "plus")
@@ -42,17 +44,25 @@ NAMES = ("table2", "table3", "table4", "table7", "figure5", "figure6", "ave", "c
 def find_study(name: str, choices: Choices, workspace: Workspace) -> Study:
     """The study called `name`. A user's own network has no figures in the paper."""
     study, settings = _of_shrike(name, choices, workspace), workspace.settings.train_answer
-    if not settings.is_own or name == "ave":
+    if name in ("table3", "figure5", "figure6") and not settings.is_own:  # of the paper's network
+        rows = [
+            v._replace(changes={**v.changes, "train_answer.network": SHRIKE})
+            for v in study.variants
+        ]
+        return study._replace(variants=rows)
+    if not settings.is_own or name == "ave" or choices.untrained:
         return study
     if name in ("figure5", "figure6", "plus"):
         raise InputError(f"{name} varies parts of SHRIKE, and the network is {settings.network}.")
-    rows = _GRAPH_OR_NOT if name == "table3" else study.variants
+    rows = _GRAPH_OR_NOT if name == "table3" else [*study.variants]
     return Study(f"{study.title}; {settings.network}", [row._replace(paper=None) for row in rows])
 
 
 def _of_shrike(name: str, choices: Choices, workspace: Workspace) -> Study:
     if name not in NAMES:
         raise InputError(f"There is no study {name!r}. Choose from {', '.join(NAMES)}.")
+    if choices.untrained and name != "table4":
+        raise InputError("--untrained is for table4 alone.")
     if name == "table4":
         return _table4(choices, workspace.root / "params.yaml")
     if name == "table2":
@@ -73,7 +83,8 @@ def _curve(title: str, setting: str, values: Sequence[int], paper: Mapping[int, 
 
 def _table4(choices: Choices, params: Path) -> Study:
     paper = {"openbmb/MiniCPM-o-2_6": (69.83, 40.00), "Qwen/Qwen2.5-Omni-7B": (69.76, None)}
-    trained, direct = [], []
+    trained: list[Variant] = []
+    direct = []
     for changes in ({}, *(choices.annotators or [{"backend": "transformers"}])):
         # Another back end has its own default model, and not the one that the workspace names.
         whole = ({"model": None, "revision": None} if "backend" in changes else {}) | dict(changes)
@@ -81,6 +92,10 @@ def _table4(choices: Choices, params: Path) -> Study:
         info = describe(load_settings(params, dotted).annotate)
         name = f"{info.model} ({info.backend})"
         as_annotator, alone = paper.get(info.model, (None, None))
+        name += f", prompt {len(trained) + 1}" if changes.get("prompt") else ""
+        if choices.untrained:
+            trained.append(Variant(f"Read off {name}", dotted, None, "read_graphs", subset=True))
+            continue
         trained.append(Variant(f"Graphs by {name}", dotted, as_annotator, subset=True))
         if info.backend != "zero_shot":
             direct.append(Variant(f"{name} alone, on all videos", dotted, alone, "answer_directly"))
@@ -140,6 +155,7 @@ _FIXED = {
         [
             Variant("Whole model", {}, 78.14),
             Variant("Shuffled graphs", {"train_graph.shuffle": True}),
+            Variant("No graphs", {"model.scene_graph": False}),
             Variant("No sound", {"model.sound": False}),
             Variant("No picture", {"model.picture": False}),
         ],

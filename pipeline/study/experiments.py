@@ -10,7 +10,7 @@ from uuid import uuid4
 from shrike_avqa.errors import InputError
 from shrike_avqa.pipeline.data.questions import write_questions
 from shrike_avqa.pipeline.data.splits import read_splits, seeded_order
-from shrike_avqa.pipeline.data.videos import Ids, find_videos, is_generated, video_id
+from shrike_avqa.pipeline.data.videos import Ids, Labelled, find_videos, video_id
 from shrike_avqa.pipeline.stages.stamp import stamp_of
 from shrike_avqa.pipeline.study.catalogue import Choices, find_study
 from shrike_avqa.pipeline.study.results import Metrics, StudyResult, lines_of, plot, table
@@ -35,12 +35,12 @@ def run_study(workspace: Workspace, name: str, choices: Choices, seeds: int, sub
     for variant in study.variants:  # A mistake in the last one is told before the first runs.
         load_settings(workspace.root / "params.yaml", variant.changes)
 
-    # Seed by seed, so that the variants of one seed share its decoder. Direct answers have no seed.
+    # Seed by seed, so that the variants of one seed share its decoder. Only training has a seed.
     plan = [
         (seed, place)
         for seed in range(seeds)
         for place, variant in enumerate(study.variants)
-        if not seed or variant.stage != "answer_directly"
+        if not seed or variant.stage not in ("answer_directly", "read_graphs")
     ]
     runs: list[list[Metrics]] = [[] for _ in study.variants]
     folder = workspace.root / "studies" / name
@@ -59,8 +59,8 @@ def run_study(workspace: Workspace, name: str, choices: Choices, seeds: int, sub
     videos = find_videos(workspace.videos).videos
     result = StudyResult(
         title=study.title,
-        seeds=seeds,
-        generated=bool(videos) and all(map(is_generated, videos)),
+        seeds=max(map(len, runs)),
+        **Labelled.label_of(videos),
         lines=[line for pair in zip(study.variants, runs, strict=True) for line in lines_of(*pair)],
     )
     folder.mkdir(exist_ok=True)

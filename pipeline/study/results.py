@@ -8,6 +8,7 @@ from typing import Any, Literal
 from matplotlib.figure import Figure
 
 from shrike_avqa.pipeline.data.questions import MODALITIES
+from shrike_avqa.pipeline.data.videos import Labelled
 from shrike_avqa.pipeline.scoring.accuracy import OVERALL
 from shrike_avqa.pipeline.study.catalogue import Study, Variant
 from shrike_avqa.pipeline.work.display import Table, counted
@@ -26,19 +27,18 @@ class Line(Record):
     paper: float | None
 
 
-class StudyResult(Record):
+class StudyResult(Labelled):
     """What results.json holds."""
 
     format_version: Literal[1] = 1
     title: str
     seeds: int
-    generated: bool
     lines: list[Line]
 
     @property
     def heading(self) -> str:
-        """The title, which says so if the videos were generated."""
-        return self.title + (", on generated videos" if self.generated else "")
+        """The title, which says so if the videos were generated or composed."""
+        return self.title + (f", on {self.origin} videos" if self.origin else "")
 
     def names(self) -> list[str]:
         """Each line's label, with its test set where there are several."""

@@ -1,1 +1,1 @@
-"""Generated performances with known graphs and answers."""
+"""Performances with known graphs and answers, from drawings or from real solos."""

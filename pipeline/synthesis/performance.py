@@ -1,85 +1,83 @@
 """Who plays what, where and when: the truth that pictures, sound and questions are made from."""
 
-from itertools import combinations
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from shrike_avqa.annotation.schema import Annotation, Segment
-from shrike_avqa.annotation.vocabulary import PERSON, PLACES, SCENE, Triplet
-from shrike_avqa.features.video.timeline import segment_steps
+from shrike_avqa.annotation.lineup import Figure, graph_of
+from shrike_avqa.annotation.schema import Annotation, Evidence, Segment
 
-BAND = ("piano", "acoustic_guitar", "drum", "xylophone", "trumpet", "banjo")
-SECONDS = (6, 9)  # the shortest and the longest video
-LEVELS_DB = (-12, -19, -26)
+LOUDEST_DB = -14
 
 
 class Player(NamedTuple):
     """One instrument in a performance."""
 
     instrument: str
-    place: str
-    level: float  # in decibels, while it sounds
-    sounding: frozenset[int]  # the seconds; none for an instrument that is only held
+    place: str | None  # None for one who is heard and never seen
+    levels: Mapping[int, float]  # decibels, in each second in which it sounds
+    hidden: frozenset[int] = frozenset()  # the seconds of another player's close-up
 
 
 class Performance(NamedTuple):
-    """`players` stand from left to right. No two share an instrument, a level or an entry."""
+    """The players who are seen come first, from left to right."""
 
     seconds: int
     players: tuple[Player, ...]
 
     @property
+    def seen(self) -> list[Player]:
+        return [player for player in self.players if player.place]
+
+    @property
     def heard(self) -> list[Player]:
         """The players that sound at all, in the order in which they come in."""
-        return sorted((p for p in self.players if p.sounding), key=lambda p: min(p.sounding))
+        return sorted((p for p in self.players if p.levels), key=lambda p: min(p.levels))
 
 
-def compose(random: np.random.Generator) -> Performance:
-    """One to three players. The first comes in at once; others enter later, rest or stay silent."""
-    seconds = int(random.integers(SECONDS[0], SECONDS[1] + 1))
-    count = int(random.choice([1, 2, 3], p=[0.25, 0.5, 0.25]))
-    places = {1: [str(random.choice(PLACES))], 2: ["left", "right"], 3: list(PLACES)}[count]
-    entries = random.permutation(
-        [0, *random.choice(range(1, seconds - 2), count - 1, replace=False)]
-    )
-    instruments, levels = random.permutation(BAND), random.permutation(LEVELS_DB)
+def compose(
+    seconds: int, cast: Sequence[tuple[str, str | None]], random: np.random.Generator
+) -> Performance:
+    """A part for each instrument and its place, of which there are at most `seconds - 1`.
+
+    One comes in at once. The others come in with it or later, rest, or stay silent.
+    """
+    later = random.choice(range(1, max(len(cast), 2 * seconds // 3)), len(cast) - 1, replace=False)
+    entries = [0, *(later * (random.random(len(later)) > 0.2)).tolist()]
+    steps = random.uniform(4, 7, len(cast)) * min(1, 3 / len(cast))
+    levels = LOUDEST_DB - (steps.cumsum() - steps[0])
     players = []
-    for place, instrument, entry, level in zip(places, instruments, entries, levels, strict=False):
+    for (instrument, place), entry, level in zip(
+        cast, random.permutation(entries).tolist(), random.permutation(levels).tolist(), strict=True
+    ):
         sounding = set(range(entry, seconds))
         if random.random() < 0.5:
             rest = int(random.integers(entry + 1, seconds))
-            sounding -= set(range(rest, rest + int(random.integers(1, 4))))
-        if entry and random.random() < 0.25:
+            sounding -= set(range(rest, rest + int(random.integers(1, seconds // 3 + 2))))
+        if entry and place and random.random() < 0.25:
             sounding.clear()
-        players.append(
-            Player(str(instrument), place, level + random.uniform(-1, 1), frozenset(sounding))
-        )
+        players.append(Player(instrument, place, dict.fromkeys(sorted(sounding), level)))
     return Performance(seconds, tuple(players))
 
 
-def true_graphs(id: str, performance: Performance, segments: int) -> Annotation:
-    """What a perfect annotator would write."""
+def true_graphs(id: str, performance: Performance) -> Annotation:
+    """What a perfect annotator would write of every second."""
 
-    def graph(second: int) -> list[Triplet]:
-        triplets = []
-        for number, player in enumerate(performance.players, 1):
-            person = f"{PERSON}_{number}" if len(performance.players) > 1 else PERSON
-            action = "play" if second in player.sounding else "hold"
-            triplets.append(Triplet(person, action, player.instrument))
-            triplets.append(Triplet(player.instrument, player.place, SCENE))
-        for one, other in combinations(performance.players, 2):
-            triplets.append(Triplet(one.instrument, "left", other.instrument))
-            if second in one.sounding & other.sounding:
-                quiet, loud = sorted((one, other), key=lambda player: player.level)
-                triplets.append(Triplet(loud.instrument, "louder", quiet.instrument))
-        return triplets
+    def segment(second: int) -> Segment:
+        figures = [
+            Figure(p.instrument, p.place, p.levels.get(second), second not in p.hidden)
+            for p in performance.seen
+        ]
+        unseen = [p.instrument for p in performance.players if not p.place and second in p.levels]
+        return Segment(
+            second=second,
+            status="ok",
+            reply=None,
+            evidence=Evidence(unseen=tuple(unseen)),
+            dropped=[],
+            triplets=graph_of(figures),
+        )
 
-    return Annotation(
-        video_id=id,
-        annotator=None,
-        segments=[
-            Segment(second=second, status="ok", reply=None, dropped=[], triplets=graph(second))
-            for second in segment_steps(performance.seconds, segments)
-        ],
-    )
+    segments = [*map(segment, range(performance.seconds))]
+    return Annotation(video_id=id, annotator=None, segments=segments)

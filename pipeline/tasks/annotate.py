@@ -1,6 +1,6 @@
 """Ask a model for each segment's scene graph."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
@@ -23,13 +23,13 @@ from shrike_avqa.annotation.schema import Annotation, RawReply, Segment, read_se
 from shrike_avqa.annotation.settings import AnnotateSettings
 from shrike_avqa.errors import InputError
 from shrike_avqa.features.prefetch import prefetch
+from shrike_avqa.features.settings import Sampling
 from shrike_avqa.features.video.stored import read_clip
 from shrike_avqa.features.video.timeline import ClipInfo
-from shrike_avqa.pipeline.data.manifest import Manifest, clip_path
+from shrike_avqa.pipeline.data.manifest import ClipEntry
 from shrike_avqa.pipeline.data.spelling import answer_key
 from shrike_avqa.pipeline.work.cache import WorkCache, exclusively, make_key
 from shrike_avqa.pipeline.work.task import Item, VideoTask
-from shrike_avqa.pipeline.workspace.paths import Workspace
 
 REPLIES = TypeAdapter(list[RawReply])
 DECODING_THREADS = 2
@@ -50,11 +50,25 @@ class AnnotateTask(VideoTask):
     @property
     def resources(self) -> Resources:
         run = self.run
-        return Resources(run.device, run.request_batch, run.request_timeout, self.served)
+        return Resources(run.device, run.request_batch, run.request_timeout, self.served, _remember)
 
     def asked(self) -> dict[str, object]:
         """What the settings say of the replies."""
-        return registry.identity(self.settings)
+        return registry.identity(self.settings) | (
+            {"steps": "all"} if self.settings.every_step else {}
+        )
+
+    def clip_items(
+        self, clips: Mapping[str, tuple[Path, ClipEntry]], sampling: Sampling
+    ) -> list[Item]:
+        """An item for each clip, by id, which asks for the steps that get a graph."""
+        every = self.settings.every_step
+        chosen = sampling.of_clips if every else sampling.model_dump()
+        items = self.items((id, path, clip.content(chosen)) for id, (path, clip) in clips.items())
+        return [
+            item._replace(steps=[*range(len(clip.seconds))] if every else clip.segments)
+            for item, (_, clip) in zip(items, clips.values(), strict=True)
+        ]
 
     def identity(self) -> object:
         return self.asked() | self._replaced() | ({"served": self.served} if self.served else {})
@@ -156,22 +170,17 @@ class AnnotateTask(VideoTask):
         error = self._read(raw).error
         return f"{error}: {shorten(raw.reply, 60)!r}" if error and raw.reply is not None else error
 
-    def _replaced(self) -> dict[str, object]:
+    def _replaced(self) -> dict[str, str]:
         """A local model goes by its files' sizes and times, until other bytes take those over."""
-        cache, folder = WorkCache.default(), Path(self.settings.model or "").expanduser()
-        if not (self.settings.model and folder.is_dir()):
-            return {}
-        name, content = make_key(registry.fingerprint(folder)), make_key(cache.digest_all(folder))
-        if (first := cache.get("models", name)) is None:
-            cache.put("models", name, first := content.encode())
-        return {} if first == content.encode() else {"content": content}
-
-
-def segment_items(task: VideoTask, workspace: Workspace, manifest: Manifest) -> list[Item]:
-    """An item for each clip, which asks for its segments' steps."""
-    clips, sampling = manifest.videos, manifest.sampling.model_dump()
-    items = task.items((id, clip_path(workspace, id), clips[id].content(sampling)) for id in clips)
-    return [item._replace(steps=clips[item.id].segments) for item in items]
+        cache, found = WorkCache.default(), dict[str, str]()
+        for label, model in (("content", self.settings.model), ("eyes", self.settings.detector)):
+            if model and (folder := Path(model).expanduser()).is_dir():
+                name = make_key(registry.fingerprint(folder))
+                content = make_key(cache.digest_all(folder))
+                if (first := cache.get("models", name)) is None:
+                    cache.put("models", name, first := content.encode())
+                found |= {} if first == content.encode() else {label: content}
+        return found
 
 
 def read_moments(item: Item) -> list[Moment]:
@@ -183,7 +192,15 @@ def read_moments(item: Item) -> list[Moment]:
 def _raw(reply: Reply | Failure) -> RawReply:
     if isinstance(reply, Failure):
         return RawReply(reply=None, error=reply.reason)
-    return RawReply(reply=reply.text.encode(errors="replace").decode(), cut_off=reply.cut_off)
+    text = reply.text.encode(errors="replace").decode()
+    return RawReply(reply=text, cut_off=reply.cut_off, evidence=reply.evidence)
+
+
+def _remember(description: object, make: Callable[[], bytes]) -> bytes:
+    cache, key = WorkCache.default(), make_key(description)
+    if (found := cache.get("captions", key)) is None:
+        cache.put("captions", key, found := make())
+    return found
 
 
 class DirectAnswerTask(AnnotateTask):

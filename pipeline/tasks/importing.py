@@ -41,7 +41,10 @@ def _entries(workspace: Workspace, display: Display) -> Iterator[tuple[str, str,
         if annotation.key:
             raw = [
                 RawReply(
-                    reply=s.reply, cut_off=s.cut_off, error=s.error if s.reply is None else None
+                    reply=s.reply,
+                    cut_off=s.cut_off,
+                    error=s.error if s.reply is None else None,
+                    evidence=s.evidence,
                 )
                 for s in annotation.segments
             ]

@@ -27,6 +27,7 @@ SHELVES = {
     "answer": "annotators' answers to questions",
     "extract": "features",
     "checkpoints": "checkpoints of training",
+    "captions": "captions, as zero_shot reads them",
     "probe": "checks of videos",
     "digests": "digests of files",
 }

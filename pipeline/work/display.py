@@ -95,8 +95,3 @@ def printable(text: str) -> str:
 def counted(number: int, noun: str) -> str:
     """`1 video`, `9,288 videos`."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def clock(second: int) -> str:
-    """`1:05`."""
-    return f"{second // 60}:{second % 60:02}"

@@ -9,7 +9,7 @@ from importlib.util import find_spec, resolve_name
 from pathlib import Path
 
 PACKAGE = Path(__file__).parents[2]
-ASSETS = ("templates/*", "static/*")  # of a package
+ASSETS = ("templates/*", "static/*", "*.safetensors")  # of a package
 
 
 def code_digest(module: str, folders: Sequence[Path] = (), ours: bool = True) -> str:

@@ -11,7 +11,8 @@ if TYPE_CHECKING:
     from shrike_avqa.models.settings import Sizes
     from shrike_avqa.pipeline.api import annotate, ask, load_model, open_workspace
     from shrike_avqa.pipeline.fitting.samples import collate
-    from shrike_avqa.pipeline.inference.model import Answer, Model
+    from shrike_avqa.pipeline.inference.answers import Answer
+    from shrike_avqa.pipeline.inference.model import Model
     from shrike_avqa.pipeline.scoring.predictions import Score, score
 
 __all__ = [
@@ -25,7 +26,8 @@ _HOMES = {
     "models.settings": ["Sizes"],
     "pipeline.api": ["annotate", "ask", "load_model", "open_workspace"],
     "pipeline.fitting.samples": ["collate"],
-    "pipeline.inference.model": ["Answer", "Model"],
+    "pipeline.inference.answers": ["Answer"],
+    "pipeline.inference.model": ["Model"],
     "pipeline.scoring.predictions": ["Score", "score"],
 }
 

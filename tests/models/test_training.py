@@ -1,6 +1,7 @@
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
 import pytest
 import torch
 from torch.testing import assert_close
@@ -189,3 +190,20 @@ def test_a_table_that_partly_fits_gives_the_same_batches():
     partly = tables.partly_held(source, 5)
     for _ in range(2):
         assert_close(partly(rows), source(rows), atol=0, rtol=0)
+
+
+def test_questions_that_share_a_video_give_the_loss_and_gradients_of_plain_batches():
+    def task(together):
+        torch.manual_seed(0)
+        networks = small.answerer(small.PLUS), small.decoder(small.PLUS)
+        return AnswerTask(*networks, corpus(), samples(), samples(), FP32, together)
+
+    shared, plain = task(3), task(1)
+    order = shared.order(np.random.default_rng(0))
+    assert sorted(order.tolist()) == [*range(3 * VIDEOS)]
+    assert len(shared.batch(order[:12])[0].mask) == 4
+    for one in (shared, plain):
+        one.network.eval()
+        one.loss(*one.batch(order[:12])).backward()
+    for ours, theirs in zip(shared.network.parameters(), plain.network.parameters(), strict=True):
+        assert_close(ours.grad, theirs.grad, atol=1e-5, rtol=1e-4)

@@ -10,7 +10,7 @@ import torch
 
 import shrike_avqa as shrike
 from shrike_avqa.pipeline.workspace.settings import TEMPLATE
-from tests.workspaces import run
+from tests.workspaces import run, tiny_annotator
 
 VIDEO = "generated_00001"
 WATCHING = """
@@ -28,7 +28,7 @@ def state():
 before = state()
 import shrike_avqa as shrike
 shrike.load_model("workspace/artifacts/answer_model").ask(sys.argv[1], "Is it?")
-shrike.annotate(sys.argv[1], {"annotate.model": sys.argv[2]})
+shrike.annotate(sys.argv[1], {"annotate.model": sys.argv[2], "annotate.detector": sys.argv[3]})
 shrike.open_workspace("workspace").dataset("train", triplets=True)[0]
 assert state() == before, [pair for pair in zip(before, state()) if pair[0] != pair[1]]
 """
@@ -60,12 +60,13 @@ def test_importing_is_light_and_every_name_is_there(tmp_path):
 
 def test_calls_print_nothing_and_leave_the_process_as_it_was(workspace, tiny_clip, tmp_path):
     video, env = workspace / f"data/videos/{VIDEO}.mp4", {"SHRIKE_CACHE": str(tmp_path / "new")}
-    assert run(sys.executable, "-c", WATCHING, video, tiny_clip, cwd=tmp_path, env=env).said == ""
+    models = tiny_annotator(tiny_clip).values()
+    assert run(sys.executable, "-c", WATCHING, video, *models, cwd=tmp_path, env=env).said == ""
 
 
 def test_one_video_gets_what_the_stages_give_it(finished, tiny_clip, empty_cache, monkeypatch):
     video, band = finished / f"data/videos/{VIDEO}.mp4", shrike.open_workspace(finished)
-    assert shrike.annotate(video, {"annotate.model": str(tiny_clip)}) == band.graphs(VIDEO)
+    assert shrike.annotate(video, tiny_annotator(tiny_clip)) == band.graphs(VIDEO)
     lines = (finished / "artifacts/evaluation/predictions/test.jsonl").read_text().splitlines()
     row = next(row for row in map(json.loads, lines) if row["video_id"] == VIDEO)
     monkeypatch.chdir(finished)

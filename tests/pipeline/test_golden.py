@@ -27,7 +27,7 @@ from tests.workspaces import build_tiny_clip, default_settings
 
 GOLDEN = Path(__file__).with_name("golden.json")
 CLIP = Path(__file__).with_name("version_1") / "generated_00004.mkv"
-SEED = 1  # with which the random CLIP sees an instrument
+SEED = 1
 ITEM = Item("golden", str(CLIP), make_key("golden"), steps=[0, 3])
 
 
@@ -104,11 +104,12 @@ def replies(**changes):
     return [raw["reply"] for raw in json.loads(result)]
 
 
-def test_zero_shot(clip_model, monkeypatch):
+@pytest.mark.system
+def test_zero_shot(monkeypatch):
+    """With the real detector, since nothing that random weights find is steady."""
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
-    check(
-        "zero_shot", BACKENDS["zero_shot"].version, replies(backend="zero_shot", model=clip_model)
-    )
+    found = replies(backend="zero_shot", model="ViT-B-32-quickgelu")
+    check("zero_shot", BACKENDS["zero_shot"].version, found)
 
 
 def test_server():

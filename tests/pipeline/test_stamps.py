@@ -118,6 +118,9 @@ def test_other_segments_decode_and_encode_nothing(workspace, capfd):
     assert capfd.readouterr().err.count("8 from the work cache, 0 new") == 2
     assert outputs(workspace, "features") == features
     run_stages(workspace, "annotate", "train_graph", "train_answer")
+    assert "annotate: 8 videos, 8 from the work cache" in capfd.readouterr().err
+    set_params(workspace, {"annotate.steps": "segments"})
+    run_stages(workspace, "annotate")
     graphs = json.loads((workspace / "artifacts/annotations/generated_00004.json").read_text())
     assert len(graphs["segments"]) == 3
 

@@ -11,11 +11,12 @@ import pytest
 from ruamel.yaml import YAML
 
 from shrike_avqa.features.stored import read_features
+from shrike_avqa.pipeline.tasks.annotate import AnnotateTask
 from shrike_avqa.pipeline.workspace.code import PACKAGE
 from shrike_avqa.pipeline.workspace.create import complete_workspace
 from shrike_avqa.pipeline.workspace.settings import TEMPLATE
 from tests.features.video.fixtures import write_video
-from tests.workspaces import TINY_NETWORK, outputs, repro, run, stale
+from tests.workspaces import TINY_NETWORK, default_settings, outputs, repro, run, stale
 
 pytestmark = [pytest.mark.system, pytest.mark.xdist_group("upgrade")]
 
@@ -63,7 +64,9 @@ def old(released, tmp_path, monkeypatch):
 
 
 def nothing_was_made_again(said):
-    return re.findall(r"8 videos, (\d) from the work cache", said) == ["8"] * 3
+    """But by `zero_shot`, which is another annotator than the release's."""
+    kept = re.findall(r"(?:clip|extract): 8 videos, (\d) from the work cache", said)
+    return kept == ["8"] * 2
 
 
 def test_after_a_new_wheel_ask_answers_as_before_and_repro_keeps_all(old, released):
@@ -71,7 +74,7 @@ def test_after_a_new_wheel_ask_answers_as_before_and_repro_keeps_all(old, releas
         link.unlink()
         link.symlink_to("gone")
     lines = (old / "params.yaml").read_text().splitlines()
-    made = outputs(old, "annotations", "features")
+    made = outputs(old, "features")
 
     (now,), (then,) = map(
         json.loads, (run(*ASK, cwd=old).stdout, (released / "answer.json").read_text())
@@ -79,10 +82,16 @@ def test_after_a_new_wheel_ask_answers_as_before_and_repro_keeps_all(old, releas
     assert now["runners_up"] == then["runners_up"]
     assert nothing_was_made_again(repro(old)[1])
 
-    assert outputs(old, "annotations", "features") == made
+    assert outputs(old, "features") == made
     added = [line for line in (old / "params.yaml").read_text().splitlines() if line not in lines]
     assert set(lines) <= set((old / "params.yaml").read_text().splitlines())
-    assert [line.split()[0] for line in added] == ["network:", "arguments:"]
+    assert [line.split()[0] for line in added] == [
+        "detector:",
+        "steps:",
+        "network:",
+        "arguments:",
+        "together:",
+    ]
     assert all(line in (old / "dvc.yaml").read_text() for line in OWN_STAGE.splitlines())
     stages = YAML(typ="safe").load(old / "dvc.yaml")["stages"]
     for name, stage in YAML(typ="safe").load(TEMPLATE / "dvc.yaml")["stages"].items():
@@ -102,6 +111,19 @@ def test_in_a_checkout_the_old_graph_runs_through_even_with_a_pruned_cache(old, 
     said = repro(old)[1]
     assert nothing_was_made_again(said)
     assert said.count("has this very training, finished") == 2
+
+
+@pytest.mark.parametrize("backend", ["minicpm", "transformers", "server"])
+def test_a_language_models_replies_keep_their_keys(released, backend):
+    program = (
+        "from annotation.backends.registry import identity; import json, pathlib; "
+        "from pipeline.workspace.settings import load_settings; "
+        f"changes = {{'annotate.backend': '{backend}'}}; "
+        "print(json.dumps(identity(load_settings(pathlib.Path('params.yaml'), changes).annotate)))"
+    )
+    then = json.loads(run(sys.executable, "-c", program, cwd=released / "code").stdout)
+    settings = default_settings(annotate__backend=backend)
+    assert AnnotateTask(run=settings.run, settings=settings.annotate).asked() == then
 
 
 def test_a_clone_of_it_runs(old):
@@ -132,5 +154,5 @@ def test_only_what_the_release_misread_is_made_again(released, tiny_clip, tmp_pa
     repro(root, "annotate", "extract", env=env)
     assert loudest() < -60
     run("shrike", "init", ".", cwd=root)
-    assert repro(root, "annotate", "extract")[1].count("1 from the work cache, 1 new") == 3
+    assert repro(root, "extract")[1].count("1 from the work cache, 1 new") == 2
     assert loudest() > -30

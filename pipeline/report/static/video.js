@@ -1,11 +1,12 @@
 // One page serves every video: the id follows the `#` in its address.
 
-function drawReply({ reply, cut_off, dropped, corrected }) {
+function drawReply({ reply, cut_off, dropped, corrected, remarks }) {
   return element(
     "div",
     { class: "reply" },
     element("h3", {}, corrected ? "The reply that was corrected" : "The annotator's reply"),
     reply ? element("pre", {}, reply) : element("p", { class: "quiet" }, "None."),
+    remarks.map((remark) => element("p", {}, remark)),
     cut_off && element("p", { class: "fault" }, "Cut off: the model ran out of tokens."),
     dropped.map(({ line, reason }) =>
       element("p", { class: "fault" }, "Dropped ", element("code", {}, line), `: ${reason}`),
@@ -50,7 +51,7 @@ async function showVideo(videos) {
   const about = [video?.source, video?.length].filter(Boolean).join(" · ");
   find("#about").replaceChildren(about, ...(video ? drawStatuses(video) : []));
   const segments = graphs?.[place] ?? [];
-  find("#segments").replaceChildren(...segments.map((one, n) => drawSegment(one, moments[n])));
+  find("#segments").replaceChildren(...segments.map((one) => drawSegment(one, moments[one.moment])));
 }
 
 load("videos").then((videos) => {

@@ -26,6 +26,7 @@ LATER_STAGES = ("encode_questions", "train_graph", "train_answer", "evaluate", "
 
 def build(root: Path, clip: Path) -> Path:
     changes = {"clip.max_rejected": 0.5, "data.tests": {"test": "test", "odd": "odd"}}
+    changes["annotate.steps"] = "segments"  # as a language model's are
     workspace = Workspace.open(make_workspace(root, clip, GENERATED, changes))
     for id, seconds in {ODD: 3, MARKUP: 3, BRIEF: 1, LONG: 130}.items():
         write_video(workspace.videos / f"{id}.mp4", seconds, fps=2)

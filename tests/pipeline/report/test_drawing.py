@@ -20,7 +20,7 @@ DRAW = """triplets => {
 
 @pytest.fixture
 def easel(tab, tmp_path):
-    write_page(tmp_path / "easel.html", "answers.html", cases=[], reels=[], generated=False)
+    write_page(tmp_path / "easel.html", "answers.html", cases=[], reels=[], origin=None)
     tab.goto((tmp_path / "easel.html").as_uri())
     return tab
 

@@ -1,0 +1,1 @@
+"""Answers read off scene graphs, with no training."""
