@@ -1,6 +1,7 @@
 """Graphs that people, or other programs, lay over an annotator's."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Literal
 
 from pydantic import Field
@@ -9,6 +10,7 @@ from shrike_avqa.annotation.parser import check_graph
 from shrike_avqa.annotation.schema import Annotation, Segment, graphs_text
 from shrike_avqa.annotation.vocabulary import Vocabulary
 from shrike_avqa.errors import InputError
+from shrike_avqa.features.video.timeline import segment_steps
 from shrike_avqa.record import Record
 
 
@@ -62,11 +64,11 @@ def apply_correction(
 ) -> Annotation:
     """The annotation with the corrected segments replaced. A faulty triplet is an error.
 
-    So is a second that is no segment, unless the correction has all of those that are.
+    So is a second that is no segment, unless the correction is of every step.
     """
     segments = {segment.second: segment for segment in annotation.segments}
     seen, changes = set(), correction.segments
-    if segments.keys() <= {change.second for change in changes}:
+    if _has_every_step(sorted(change.second for change in changes), sorted(segments)):
         changes = [change for change in changes if change.second in segments]
     for change in changes:
         place = f"{origin}, second {change.second}"
@@ -90,3 +92,10 @@ def apply_correction(
         update["evidence"] = None
         segments[change.second] = segments[change.second].model_copy(update=update)
     return annotation.model_copy(update={"segments": list(segments.values())})
+
+
+def _has_every_step(seconds: list[int], segments: list[int]) -> bool:
+    """Whether the seconds are evenly spread, and these segments would be picked from them."""
+    gaps = [after - before for before, after in pairwise(seconds)] or [1]
+    picked = [seconds[step] for step in segment_steps(len(seconds), len(segments))]
+    return min(gaps) > 0 and max(gaps) - min(gaps) <= 1 and picked == segments

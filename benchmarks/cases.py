@@ -15,6 +15,7 @@ CASES = {
     "extract": "extract",
     "extract_vs_batched": "extract",
     "annotate": "annotate",
+    "zero_shot": "zero_shot",
 }
 # These take minutes each, and run only when they are named.
 LONG_CASES = {"overhead": "overhead", "growth": "growth", "full_size": "full_size"}

@@ -49,10 +49,9 @@ def load_model(
         roots = (here.root if here else None, find_root(path))
         network = import_network(network, [Path.cwd(), *filter(None, roots)])
     own = network or (own_network(here, path) if here else None)
-    display, annotator = (
-        Terminal() if progress else Display(),
-        here.settings.annotate if here else None,
-    )
+    is_theirs = here and not here.root.is_relative_to(path.resolve())  # It did not come with it.
+    annotator = here.settings.annotate if here and is_theirs else None
+    display = Terminal() if progress else Display()
     return Model(load_trained(path, run, own), run, display, annotator)
 
 
@@ -68,10 +67,11 @@ def load_reader(progress: bool = False) -> Reader:
     """What answers with no model: `zero_shot`, as this workspace or else `laptop` sets it."""
     from shrike_avqa.pipeline.inference.answers import Reader
 
-    settings = Workspace.open().settings if find_root(Path.cwd()) else None
-    if settings is None or settings.annotate.backend != "zero_shot":
-        settings = preset_settings("laptop")
-    return Reader(settings, Terminal() if progress else Display())
+    here = Workspace.open() if find_root(Path.cwd()) else None
+    display = Terminal() if progress else Display()
+    if here and here.settings.annotate.backend == "zero_shot":
+        return Reader(here.settings, display, here)
+    return Reader(preset_settings("laptop"), display)
 
 
 def ask(video: str | Path, question: str, *, model: str | Path | None = None) -> Answer:

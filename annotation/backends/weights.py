@@ -57,7 +57,7 @@ def load_tokenizer(folder: Path) -> Any:
 
     try:
         with _quietly():
-            return AutoTokenizer.from_pretrained(folder)
+            return AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
     except (OSError, ValueError, ImportError) as error:
         raise InputError(f"Cannot read the tokenizer in {folder}: {error}") from error
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from shrike_avqa.annotation.reading.band import Band, Player
+from shrike_avqa.annotation.reading.query import Query, Who
 from shrike_avqa.annotation.reading.ranking import AS_LONG, lead, ranked
-from shrike_avqa.annotation.reading.wording import Query, Who
 from shrike_avqa.annotation.vocabulary import family_of
 from shrike_avqa.features.video.timeline import clock
 
@@ -72,11 +72,14 @@ class _Reader:
     def answer_exists(self) -> bool:
         found = [[p for p in self._sensed() if _fits(p, who)] for who in self.query.who]
         self.about = [player for players in found for player in players]
-        return any(found) if self.query.either else all(found)
+        if not (is_there := any(found) if self.query.either else all(found)):
+            self._note_stranger()
+        return is_there
 
     def answer_count(self) -> str:
         wanted = self.query.who or (Who(),)
         self.about = [p for p in self._sensed() if any(_fits(p, who) for who in wanted)]
+        self._note_stranger()
         count = len({p.instrument for p in self.about} if self.query.kinds else self.about)
         return dict(enumerate(NUMBERS.split())).get(count, "more than ten")
 
@@ -88,7 +91,9 @@ class _Reader:
         return own >= other
 
     def answer_always(self) -> bool:
-        share = len(self._named()[0].playing) / len(self.band.seconds)
+        share = len((player := self._named()[0]).playing) / len(self.band.seconds)
+        if not share and self.query.negated:
+            self.reason = self.reason or f"The {spoken(player.instrument)} is never heard."
         self.firmness = min(1, 0.5 + 2 * abs(share - AS_LONG))
         return share >= AS_LONG
 
@@ -116,12 +121,17 @@ class _Reader:
             best = self._best(self._named() if len(self.query.who) > 1 else self._sounding())
             self._note_tie(best)
             return best[0].instrument
-        if self.query.who:
+        if self.query.who and self.query.sense != "silent":
             return self._named()[0].instrument
-        self.about = self._sensed() or (self.seen if self.query.sense != "silent" else [])
+        self._note_stranger()
+        fitting = (p for p in self._sensed() if all(_fits(p, who) for who in self.query.who))
+        self.about = [player for player in fitting if player.instrument != "other"]
         if not self.about:
-            raise _CannotTell("Every instrument sounds." if self.seen else "No player is seen.")
-        return _listed(self.about)
+            state = "silent" if self.query.sense == "silent" else "heard"
+            self.reason = self.reason or f"No such instrument is {state if self.seen else 'seen'}."
+            if not self.seen:
+                raise _CannotTell(self.reason)
+        return _listed(self.about or self.seen)
 
     def answer_where(self) -> str:
         kind = self.query.who[0].instrument if self.query.who else None
@@ -174,6 +184,13 @@ class _Reader:
     def answer_after(self) -> str:
         return self.answer_before(-1)
 
+    def _note_stranger(self) -> None:
+        """A sound that the annotator could not name may be the very one that is asked about."""
+        heard = {second for player in self.band.players for second in player.playing}
+        strange = [p for p in self.band.players if p.instrument == "other" and not p.seen]
+        if self.query.sense == "heard" and strange and 2 * len(strange[0].playing) > len(heard):
+            self.reason = "Something is heard that is not seen, and the graphs do not name it."
+
     def _others(self, found: list[Player], otherwise: list[Player], how: str) -> str:
         if not found:
             self.reason = self.reason or f"Nobody is {how}."
@@ -205,7 +222,7 @@ class _Reader:
         assert self.query.measure
         if not players:
             raise _CannotTell("No player is seen.")
-        rank = min(self.query.rank, len(players) - 1)
+        rank = max(-len(players), min(self.query.rank, len(players) - 1))
         best, self.firmness = ranked(self.band, self.query.measure, players, rank)
         self.about += [player for player in players if player not in self.about]
         return best
@@ -222,6 +239,9 @@ class _Reader:
             fitting = [p for p in self.seen if _fits(p, who) and p not in found.values()]
             if fitting:
                 found[n] = max(fitting, key=lambda player: len(player.playing))
+            if len(fitting) > 1:
+                what = spoken(who.instrument or "player")
+                self.reason = f"There is more than one {what}{' there' * bool(who.place)}."
         for n, who in enumerate(self.query.who):
             if n not in found:
                 side = f" {'in' if who.place == 'middle' else 'on'} the {who.place}"

@@ -37,6 +37,7 @@ class Band:
     seconds: Sequence[int]  # those that have a graph
     hears: bool  # whether the graphs tell playing from holding
     doubt: float  # the annotator's own, on average
+    by_loudness: frozenset[str] = frozenset()  # instruments that play whenever anything sounds
 
     def spans(self, player: Player) -> list[tuple[int, int]]:
         """When they play: the first second of each stretch, and the one after its last."""
@@ -52,9 +53,10 @@ def read_band(annotation: Annotation) -> Band:
     segments = [segment for segment in annotation.segments if segment.status == "ok"]
     named = [*map(_names, segments)]
     least = min(2, PASSING * len(segments))
-    counts = Counter(
-        (kind, n) for names in named for kind in names for n in range(len(names[kind]))
-    )
+    counts: Counter[tuple[str, int]] = Counter()
+    for segment, names in zip(segments, named, strict=True):
+        weight = 2 if segment.corrected else 1  # What a person has written is no slip.
+        counts.update({(kind, n): weight for kind in names for n in range(len(names[kind]))})
     kinds: defaultdict[str, list[Player]] = defaultdict(list)
     for kind, _ in sorted(key for key, count in counts.items() if count >= least):
         kinds[kind].append(Player(kind))
@@ -71,9 +73,11 @@ def read_band(annotation: Annotation) -> Band:
     seen = sorted((player for same in kinds.values() for player in same), key=_position)
     acts = any(t.predicate in ("play", "hold") for s in segments for t in s.triplets)
     hears = acts or (not seen and (not annotation.annotator or annotation.annotator.hears_audio))
-    doubts = [segment.evidence.doubt for segment in segments if segment.evidence]
+    evidence = [segment.evidence for segment in segments if segment.evidence]
+    doubt = fmean([one.doubt for one in evidence] or [0])
+    by_loudness = frozenset(name for one in evidence for name in one.by_loudness)
     seconds = sorted(segment.second for segment in segments)
-    return Band([*seen, *unseen.values()], seconds, hears, fmean(doubts or [0]))
+    return Band([*seen, *unseen.values()], seconds, hears, doubt, by_loudness)
 
 
 def _names(segment: Segment) -> dict[str, list[str]]:

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from shrike_avqa.annotation.reading.answers import Reading, read_answer, spoken, uses_ears
 from shrike_avqa.annotation.reading.band import Band, Player
-from shrike_avqa.annotation.reading.wording import Query, Unclear, understand
+from shrike_avqa.annotation.reading.query import Query
+from shrike_avqa.annotation.reading.wording import Unclear, understand
 from shrike_avqa.features.video.timeline import clock
 
 # The log odds that `zero_shot`'s graphs answer rightly, as the sum of those terms that apply.
@@ -14,6 +15,7 @@ ODDS = {
     "yes or no": 1.0,
     "by ear": -0.8,
     "a guess": -1.0,
+    "with nobody seen": -1.5,
     "for a tie, and less as it is plainer": -1.0,
     "for each player past the first": -0.4,
     "times the annotator's doubt": -1.0,
@@ -33,7 +35,8 @@ class Consulted(NamedTuple):
         """How far each of `ODDS` applies."""
         reading, others = self.reading, max(0, sum(p.seen for p in self.band.players) - 1)
         is_closed, by_ear = reading.answer in ("yes", "no"), self.query and uses_ears(self.query)
-        holds = (True, is_closed, by_ear, reading.reason)
+        is_guess = reading.reason or (by_ear and self.band.by_loudness)
+        holds = (True, is_closed, by_ear, is_guess, not any(p.seen for p in self.band.players))
         return [*map(bool, holds), 1 - reading.firmness, min(others, 3), self.band.doubt]
 
     @property
@@ -71,6 +74,7 @@ def describe(band: Band, player: Player) -> str:
     if len(spans) > MOST_SPANS:
         spans = [f"on and off, {spans[0].partition('–')[0]}–{spans[-1].partition('–')[2]}"]
     doing = f"plays {' and '.join(spans)}" if spans else "silent" * band.hears
+    doing += " by loudness alone" * (player.instrument in band.by_loudness)
     where = player.place if player.seen else "not seen"
     return ", ".join(filter(None, (spoken(player.instrument), where, doing)))
 

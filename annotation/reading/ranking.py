@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from math import inf
 
 from shrike_avqa.annotation.reading.band import Band, Player
-from shrike_avqa.annotation.reading.wording import Measure
+from shrike_avqa.annotation.reading.query import Measure
 
 AS_LONG = 0.9  # of the longer time, from which two play for the same time
 

@@ -6,7 +6,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from shrike_avqa.annotation.reading.answers import spoken
-from shrike_avqa.annotation.reading.wording import Query, named_in, signals_in, understand
+from shrike_avqa.annotation.reading.query import Query
+from shrike_avqa.annotation.reading.wording import named_in, signals_in, understand
 from shrike_avqa.features.stored import VideoFeatures
 from shrike_avqa.pipeline.data.cards import Scope
 from shrike_avqa.pipeline.data.splits import seeded_order

@@ -7,8 +7,8 @@ import torch
 
 from shrike_avqa.annotation.reading.band import Player
 from shrike_avqa.annotation.reading.consulting import ODDS, Consulted
+from shrike_avqa.annotation.reading.query import Measure, Query
 from shrike_avqa.annotation.reading.ranking import lead
-from shrike_avqa.annotation.reading.wording import Measure, Query
 from shrike_avqa.annotation.vocabulary import PLACES, family_of
 from shrike_avqa.models.arbiter import Testimony
 from shrike_avqa.pipeline.data.spelling import answer_key

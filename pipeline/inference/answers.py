@@ -6,12 +6,15 @@ from typing import NamedTuple
 
 from shrike_avqa.annotation.reading.band import Band, read_band
 from shrike_avqa.annotation.reading.consulting import Consulted, consult
-from shrike_avqa.annotation.schema import AnnotatorInfo
+from shrike_avqa.annotation.schema import Annotation, AnnotatorInfo
 from shrike_avqa.features.video.timeline import ClipInfo
+from shrike_avqa.pipeline.data.graphs import Graphs
 from shrike_avqa.pipeline.data.questions import clean_questions
+from shrike_avqa.pipeline.data.videos import find_videos
 from shrike_avqa.pipeline.tasks.annotate import AnnotateTask
 from shrike_avqa.pipeline.tasks.single import annotate_clip, clipped, fill_cache
 from shrike_avqa.pipeline.work.display import Display
+from shrike_avqa.pipeline.workspace.paths import Workspace
 from shrike_avqa.pipeline.workspace.settings import Settings
 
 
@@ -55,8 +58,9 @@ def answer_of(question: str, found: Consulted, guess: bool = False) -> Answer:
 class Reader:
     """Answers as a `Model` does, with no training."""
 
-    def __init__(self, settings: Settings, display: Display) -> None:
-        self.settings, self._display = settings, display
+    def __init__(self, settings: Settings, display: Display, home: Workspace | None = None) -> None:
+        """The corrections of `home` are laid over the graphs of its own videos."""
+        self.settings, self._display, self._home = settings, display, home
 
     def prepare(self, videos: Sequence[Path], display: Display) -> dict[Path, str]:
         """Work on many videos at once, to be asked about later. Gives why each that failed did."""
@@ -68,7 +72,15 @@ class Reader:
         settings, display = self.settings, self._display
         with clipped(Path(video), settings.clip.sampling, settings.run, display) as clip:
             made = annotate_clip(Path(video), clip, settings.annotate, settings.run, display)
-            return ReadVideo(clip.entry, clip.path.read_bytes(), read_band(made), made.annotator)
+            band = read_band(self._corrected(made, Path(video)))
+            return ReadVideo(clip.entry, clip.path.read_bytes(), band, made.annotator)
+
+    def _corrected(self, made: Annotation, video: Path) -> Annotation:
+        if not (self._home and any(self._home.corrections.glob("[!.]*"))):
+            return made
+        graphs, id = Graphs(self._home), made.video_id
+        own = find_videos(self._home.videos).videos.get(id) if id in graphs.corrections else None
+        return graphs.lay(graphs.corrections[id], made) if own and own.samefile(video) else made
 
     def ask(
         self, video: str | Path | ReadVideo, questions: Sequence[str], guess: bool = False

@@ -91,8 +91,8 @@ class Model:
             return answer
         if not (reason := unlearnt(scope, text) or foreign_video(scope, exemplars, seen.features)):
             reason = foreign_question(scope, text)
-            # Graphs settle more kinds of question than any data set asks, and know who is absent.
-            if found and found[0].query and (reason or found[0].reading.answer is None):
+            # Graphs settle more kinds of question than any data set asks.
+            if reason and found and found[0].query:
                 return answer_of(answer.question, found[0])
         return Answer(answer.question, None, 0.0, [], reason) if reason else answer
 

@@ -19,10 +19,14 @@ NO_GRAPHS = Band((), (), False, 0)
 
 
 def consult_graphs(
-    workspace: Workspace, questions: Sequence[Question], shuffle: int | None = None
+    workspace: Workspace,
+    questions: Sequence[Question],
+    shuffle: int | None = None,
+    corrected: bool = False,
 ) -> list[Consulted]:
-    """With corrections laid over them. `shuffle` seeds a control: each video has another's graphs.
+    """`shuffle` seeds a control, in which each video has another's graphs.
 
+    Unless asked for, corrections are left out where the annotator ran: a new video has none.
     Graphs are of a video's own sound, so they are not asked about one that is given another's.
     """
     graphs, instruments = Graphs(workspace), workspace.settings.annotate.vocabulary.instruments
@@ -32,7 +36,10 @@ def consult_graphs(
 
     @cache
     def band(id: str | None) -> Band:
-        return read_band(graphs.read(source[id])) if id in source else NO_GRAPHS
+        if id not in source:
+            return NO_GRAPHS
+        own = graphs.uncorrected(source[id])
+        return read_band(graphs.read(source[id]) if corrected or not own.annotator else own)
 
     def is_own(question: Question, id: str | None) -> bool:
         return not question.sound_id or graphs.ids.find(question.sound_id) == id
@@ -79,7 +86,7 @@ class Verdicts(Record):
 
 def verdicts(workspace: Workspace, questions: Sequence[Question]) -> Verdicts:
     """A guess counts: a question about a player whom the graphs lack tests them too."""
-    pairs = zip(questions, consult_graphs(workspace, questions), strict=True)
+    pairs = zip(questions, consult_graphs(workspace, questions, corrected=True), strict=True)
     given = [(question, found.reading.answer) for question, found in pairs if found.band.seconds]
     right = marks([question for question, _ in given], [answer for _, answer in given])
     templates, videos = defaultdict(list), defaultdict(list)

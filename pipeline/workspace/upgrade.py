@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -37,13 +38,14 @@ def upgrade(workspace: Workspace) -> bool:
     if (deployment := root / "prefect.yaml").exists():
         old, new = b" pipeline.orchestration.", b" shrike_avqa.pipeline.orchestration."
         deployment.write_bytes(deployment.read_bytes().replace(old, new))
-    add_new_settings(root / "params.yaml")
+    # Its corrections are of the segments, and would be lost among graphs of every second.
+    add_new_settings(root / "params.yaml", {"annotate.steps": "segments"})
     _renew_stages(graph["stages"], workspace)
     write_yaml(graph, path)
     return True
 
 
-def add_new_settings(path: Path) -> None:
+def add_new_settings(path: Path, instead: Mapping[str, str] | None = None) -> None:
     """Write out the defaults that a params.yaml lacks, since DVC sets and tracks no others."""
     document, before = (read_yaml(path, str(path)) for _ in range(2))
     for name, defaults in read_yaml(TEMPLATE / "params.yaml", "params.yaml").items():
@@ -54,7 +56,8 @@ def add_new_settings(path: Path) -> None:
             if key not in section:
                 comment = defaults.ca.items.get(key, [None] * 3)[2]
                 note = comment.value.partition("\n")[0] if comment else None
-                section.insert(min(place, len(section)), key, defaults[key], note or None)
+                value = (instead or {}).get(f"{name}.{key}", defaults[key])
+                section.insert(min(place, len(section)), key, value, note or None)
     if document != before:
         write_yaml(document, path)
 

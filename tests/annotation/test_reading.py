@@ -47,6 +47,36 @@ def test_on_true_graphs_every_answer_is_exact():
     assert len(templates) == 28
 
 
+UNCLEAR = """
+Is there a flute but no tuba?
+Is the flute playing without the tuba?
+Are there two pianos?
+Are both saxophones playing?
+Is the sax the only instrument?
+Is the sax off screen?
+Is the sax between the piano and the guitar?
+Does the sax play as long as the guitar?
+How long does the sax play?
+How loud is the sax?
+What song is playing?
+What kind of music is this?
+Do you like the piano?
+How many instruments are to the left of the guitar?
+How many instruments are next to the sax?
+How many times does the sax play?
+What is the first instrument from the left?
+On the left of the piano, is there a sax?
+Which instrument on the left is not playing?
+Which instrument is bigger?
+Does the sax play higher than the guitar?
+Is the sax playing at the end?
+Is the sax playing at the start?
+Do the sax and the guitar start at the same time?
+When is the sax silent?
+When is the sax loudest?
+Does the piano stop?
+Is the piano louder than the sax or the guitar?
+"""
 TRIO = true_graphs(
     "trio",
     Performance(
@@ -103,6 +133,11 @@ TRIO = true_graphs(
         ("Where is the performance?", None),
         ("How many people are there?", None),
         ("Is it?", None),
+        ("Is the piano always silent?", "yes"),
+        ("Which is the second loudest?", "acoustic_guitar"),
+        ("Is the left instrument a flute or a cello?", "saxophone"),
+        ("Is there neither a flute nor a tuba?", "yes"),
+        *((question, None) for question in UNCLEAR.strip().splitlines()),
     ],
 )
 def test_questions_as_people_type_them(question, answer):
@@ -124,6 +159,10 @@ def test_sparse_graphs_with_a_slip_a_failure_and_other_numbers():
     assert say("How many violins are there?", graphs) == "two"
     assert say("How many violins sound?", graphs) == "one"
     assert say("Is there a tuba?", graphs) == "no"
+    assert say("Where is the violin?", graphs) is None
+    assert (
+        say("Is there a guitar?", graphs, ("violin", "acoustic_guitar", "electric_guitar")) is None
+    )
     assert say("Where is the first sounding instrument?", graphs) == "left"
 
 
@@ -133,3 +172,10 @@ def test_graphs_without_sound_or_without_anything_cannot_tell():
     assert say("Can you hear an oud?", deaf, ("oud",)) is None
     assert say("Is there a violin?", deaf, ("oud",)) is None
     assert say("Is there a violin?", spoken_by_a_model(None)) is None
+
+
+def test_a_sound_that_is_not_named_leaves_open_what_is_heard():
+    graphs = true_graphs("a", Performance(3, (Player("other", None, dict.fromkeys(range(3), -9)),)))
+    assert say("Can you hear a violin?", graphs) is None
+    assert say("What can you hear?", graphs) is None
+    assert say("Can you see a violin?", graphs) == "no"

@@ -48,6 +48,13 @@ def test_true_graphs_agree_with_every_answer_and_a_wrong_one_is_found(workspace)
         command = "shrike inspect --against asked.json --json"
         return json.loads(run(*command.split(), cwd=workspace).stdout)
 
+    first = read_questions(workspace / "data/questions/train.json")[0]
+    done = ask(workspace, f"data/videos/{first.video_id}.mp4", first.question, "--graphs", "--json")
+    assert json.loads(done.stdout)[0]["answer"] == first.answer
+    before = (workspace / "artifacts/evaluation/metrics.json").read_text()
+    run_stages(workspace, "evaluate")
+    assert (workspace / "artifacts/evaluation/metrics.json").read_text() == before
+
     assert inspect()["overall"] == dict.fromkeys(("questions", "answered", "agreed"), len(rows))
     rows[0]["anser"] = "suona"
     rows.append(rows[1] | {"question_content": "Is there a voiceover?", "templ_values": "[]"})
@@ -62,9 +69,10 @@ def test_plus_trusts_true_graphs_and_not_shuffled_ones(tmp_path, tiny_clip, cont
 
     changes = {"clip.segments": 2, "train_answer.epochs": 1, "train_graph.epochs": 1}
     root = make_workspace(tmp_path / "w", tiny_clip, 40, changes | control)
-    shutil.copytree(root / "data/truth", root / "corrections", dirs_exist_ok=True)
-    stages = "clip annotate extract encode_questions train_graph train_answer evaluate"
-    run_stages(root, *stages.split())
+    shutil.copytree(root / "data/truth", root / "artifacts/annotations")
+    run_stages(
+        root, "clip", "extract", "encode_questions", "train_graph", "train_answer", "evaluate"
+    )
     found = json.loads((root / "artifacts/evaluation/metrics.json").read_text())["test"]
     assert found["graph_only"] == 100
     assert found["accuracy"] < 60 if control else found["accuracy"] > 95
@@ -94,6 +102,11 @@ def test_the_card_says_whether_an_annotator_runs_and_cannot_start_one(workspace,
     card["annotator"] |= {"backend": "server", "server_command": f"touch {tmp_path / 'ran'}"}
     (folder / "model.json").write_text(json.dumps(card))
     assert "server annotator" in ask(workspace, VIDEO, "Is there a drum sound?", ok=False).said
+    for name in ("dvc.yaml", "params.yaml"):  # Nor by coming with a workspace of its own.
+        shutil.copy(workspace / name, folder)
+    set_params(folder, {f"annotate.{key}": value for key, value in card["annotator"].items()})
+    arguments = workspace / VIDEO, "Is there a drum sound?", "--model", "."
+    assert "server annotator" in ask(folder, *arguments, ok=False).said
     assert not (tmp_path / "ran").exists()
 
     set_params(workspace, {"train_answer.network": "shrike"})
