@@ -12,6 +12,12 @@ from shrike_avqa.features.video.timeline import clock
 
 NUMBERS = "zero one two three four five six seven eight nine ten"
 TIE = "simultaneously"
+TIES = {
+    "early": "come in together",
+    "ending": "stop together",
+    "long": "play about as long",
+    "loud": "are not told apart by loudness",
+}
 
 
 class Reading(NamedTuple):
@@ -37,7 +43,8 @@ def read_answer(query: Query, band: Band) -> Reading:
             raise _CannotTell("These graphs were made without sound.")
         found = getattr(reader, f"answer_{query.form}")()
     except _CannotTell as error:
-        return Reading(None, str(error), 0)
+        is_closed = query.form in ("compare", "is", "always", "together") and band.hears
+        return Reading("no" if is_closed else None, str(error), 0)
     if isinstance(found, bool):
         found = "yes" if found != query.negated else "no"
     return Reading(found, reader.reason, reader.firmness, reader.about)
@@ -228,9 +235,9 @@ class _Reader:
         return best
 
     def _note_tie(self, best: list[Player]) -> None:
-        if len(best) > 1 and not self.reason:
+        if len(best) > 1 and self.query.measure and not self.reason:
             names = " and the ".join(spoken(player.instrument) for player in best)
-            self.reason = f"The graphs do not part the {names}."
+            self.reason = f"The {names} {TIES[self.query.measure]}."
 
     def _named(self) -> list[Player]:
         """A player for each that the question names. For one who is absent, the likeliest other."""

@@ -10,15 +10,15 @@ from shrike_avqa.annotation.reading.wording import Unclear, understand
 from shrike_avqa.features.video.timeline import clock
 
 # The log odds that `zero_shot`'s graphs answer rightly, as the sum of those terms that apply.
+# They are a logistic regression on the training and validation splits of docs/ensembles.md.
 ODDS = {
-    "always": 2.0,
-    "yes or no": 1.0,
-    "by ear": -0.8,
-    "a guess": -1.0,
-    "with nobody seen": -1.5,
-    "for a tie, and less as it is plainer": -1.0,
-    "for each player past the first": -0.4,
-    "times the annotator's doubt": -1.0,
+    "always": 2.1,
+    "yes or no": 0.5,
+    "by ear": -0.6,
+    "a guess": -0.9,
+    "with nobody seen": -1.1,
+    "for a tie, and less as it is plainer": -0.6,
+    "times the annotator's doubt": -1.9,
 }
 MOST_SPANS = 3
 
@@ -33,11 +33,11 @@ class Consulted(NamedTuple):
     @property
     def terms(self) -> list[float]:
         """How far each of `ODDS` applies."""
-        reading, others = self.reading, max(0, sum(p.seen for p in self.band.players) - 1)
+        reading = self.reading
         is_closed, by_ear = reading.answer in ("yes", "no"), self.query and uses_ears(self.query)
         is_guess = reading.reason or (by_ear and self.band.by_loudness)
         holds = (True, is_closed, by_ear, is_guess, not any(p.seen for p in self.band.players))
-        return [*map(bool, holds), 1 - reading.firmness, min(others, 3), self.band.doubt]
+        return [*map(bool, holds), 1 - reading.firmness, self.band.doubt]
 
     @property
     def confidence(self) -> float:

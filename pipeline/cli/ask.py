@@ -75,7 +75,7 @@ def ask(
 
             write_explained(page, video, answers, asked, rival)
     if not has_sound:
-        say(f"{video} has no sound, so the model hears silence.")
+        say(f"{video} has no sound, so it is answered as if silent.")
     if page:
         say(f"The explanation is at {page.absolute().as_uri()}")
     _show(answers, as_json)

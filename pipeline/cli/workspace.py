@@ -58,7 +58,10 @@ def init(
         add_new_settings(folder / "params.yaml")
         say(f"The workspace {folder} is complete.")
         return
-    settings = preset_changes(preset or ["paper"]) | parse_assignments(changes or [])
+    settings, own = preset_changes(preset or ["paper"]), parse_assignments(changes or [])
+    if own.get("features.imported"):  # They hold neither, whatever the preset would like.
+        settings |= {"model.token_geometry": False, "model.loudness": False}
+    settings |= own
     for key, path in (("data.videos", videos), ("data.questions", questions)):
         if path and folder.resolve().is_relative_to(path.resolve()):
             raise InputError(

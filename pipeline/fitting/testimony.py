@@ -41,7 +41,7 @@ def testimony(
         form = form_numbers.get(form_of(one.query), 0) if one.query and band.seconds else 0
         cast = band.players[: MOST_PLAYERS * bool(form)]
         absent, kinds = MOST_PLAYERS - len(cast), {player.instrument for player in cast}
-        cues = [*one.terms, len(cast) - len(kinds), not cast, log(1 + len(band.seconds)) / 4]
+        cues = [*one.terms, len(cast) - len(kinds), len(cast) / 2, log(1 + len(band.seconds)) / 4]
         traits = [_traits(player, one) for player in cast] + [[0] * TRAITS] * absent
         votes = [(number(p.instrument), number(p.place)) for p in cast] + [(0, 0)] * absent
         return form, number(one.reading.answer), cues, traits, votes

@@ -16,6 +16,7 @@ results = Console(markup=False, emoji=False, highlight=False)
 status = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)
 
 Advance = Callable[[int], None]  # told how many are done in all
+WIDE = 100  # columns
 LINE_EVERY = 15.0  # seconds between progress lines where there is no terminal
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
@@ -58,7 +59,11 @@ class Terminal(Display):
     def table(self, table: Table) -> None:
         grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
         for n, name in enumerate(table.header):
-            grid.add_column(name, justify="left" if n < table.labels else "right", overflow="fold")
+            if n < table.labels:
+                grid.add_column(name, overflow="fold")
+            else:  # On a narrow terminal a heading takes two lines, and spares the words.
+                heading = name.replace(" ", "\n") if results.width < WIDE else name
+                grid.add_column(heading, justify="right", overflow="fold")
         for row in table.rows:
             grid.add_row(*map(printable, row))
         results.print(f"\n{printable(table.title)}", style="bold", soft_wrap=True)

@@ -9,6 +9,8 @@ import pytest
 import torch
 
 import shrike_avqa as shrike
+from shrike_avqa.pipeline.scoring.readings import consult_graphs
+from shrike_avqa.pipeline.workspace.paths import Workspace
 from shrike_avqa.pipeline.workspace.settings import TEMPLATE
 from tests.workspaces import run, tiny_annotator
 
@@ -87,7 +89,9 @@ def test_a_loader_gives_the_batches_that_evaluation_saw(finished):
     )
     (batch,) = loader
     with torch.no_grad():
-        confidences = model.trained.answerer(*batch[:3]).logits.softmax(-1).amax(-1)
+        probabilities = model.trained.answerer(*batch[:3]).logits.softmax(-1)
+    found = consult_graphs(Workspace.open(finished), test.questions)
+    confidences = model.trained.judge.weigh(probabilities, found).amax(-1)
     lines = (finished / "artifacts/evaluation/predictions/test.jsonl").read_text().splitlines()
     expected = [json.loads(line)["confidence"] for line in lines]
     assert confidences.tolist() == pytest.approx(expected, abs=0.02)
@@ -109,7 +113,8 @@ def test_a_loader_gives_the_batches_that_evaluation_saw(finished):
         (lambda root: shrike.open_workspace(root).dataset("tset"), "Choose from train"),
         (lambda root: shrike.load_model(root), "no trained model"),
         (lambda root: shrike.load_model(root / "artifacts/answer_model", device="gpu"), "device"),
-        (lambda root: shrike.ask("absent.mp4", "Is it?"), "model"),
+        (lambda root: shrike.ask("absent.mp4", "Is it?"), "absent.mp4"),
+        (lambda root: shrike.load_model(), "model"),
         (
             lambda root: shrike.ask("absent.mp4", "Is it?", model=root / "artifacts/answer_model"),
             "absent.mp4",

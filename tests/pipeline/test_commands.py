@@ -10,9 +10,13 @@ from safetensors.numpy import load_file
 
 from shrike_avqa.errors import InputError
 from shrike_avqa.features.stored import read_header
+from shrike_avqa.pipeline.data.cards import read_answer_card
+from shrike_avqa.pipeline.fitting.scope import foreign_question
 from shrike_avqa.pipeline.workspace.paths import Workspace
 from tests.features.video.fixtures import write_video
 from tests.workspaces import build_tiny_clip, outputs, run, run_stages, set_params
+
+IMPORTED = {"features.imported": True, "model.token_geometry": False, "model.loudness": False}
 
 VIDEO = "generated_00004"
 
@@ -47,6 +51,9 @@ def test_score_agrees_with_evaluate(finished):
 def test_ask_gives_evaluates_answers_from_the_models_folder_alone(finished, tmp_path, empty_cache):
     rows = read(finished, "evaluation", "predictions", "test.jsonl")
     rows = [row for row in rows if row["video_id"] == "generated_00001"]
+    scope = read_answer_card(finished / "artifacts/answer_model").scope
+    rows = [row for row in rows if not foreign_question(scope, row["question"])]
+    assert len(rows) > 10
     shutil.copytree(finished / "artifacts/answer_model", tmp_path / "model")
     shutil.copy(finished / "data/videos/generated_00001.mp4", tmp_path / "my video.mp4")
     questions = [row["question"] for row in rows]
@@ -170,7 +177,7 @@ def test_exported_features_and_graphs_train_without_videos(workspace):
     before = outputs(workspace, "evaluation/predictions")
     for video in (workspace / "data/videos").glob("*.mp4"):
         video.unlink()
-    set_params(workspace, {"features.imported": True})
+    set_params(workspace, IMPORTED)
     run_stages(workspace, "clip", "annotate", "extract")
     with pytest.raises(InputError, match="shrike correct --from"):
         run_stages(workspace, "train_graph")
@@ -193,7 +200,7 @@ def test_faulty_imported_features_are_rejected_by_name(workspace, capfd):
     np.save(workspace / "data/features/vggish/c", np.array([{}], dtype=object))
     np.save(workspace / "data/features/vggish/d", np.ones((10, 128)))
     (workspace / "data/features/frame_x/e.npy").unlink()
-    set_params(workspace, {"features.imported": True, "clip.max_rejected": 0.9})
+    set_params(workspace, IMPORTED | {"clip.max_rejected": 0.9})
     run_stages(workspace, "extract")
     assert read_header(workspace / "artifacts/features/a.safetensors")[1]["audio"] == [60, 128]
     reasons = read(workspace, "features", "rejected.json")

@@ -36,6 +36,7 @@ def imported(awkward, tmp_path_factory):
     for path in [*root.glob("data/videos/*.mp4"), *root.glob("corrections/*.json")]:
         path.unlink()
     changes = {"features.imported": True, "data.features": "data/exported"}
+    changes |= {"model.token_geometry": False, "model.loudness": False}
     set_params(root, changes | {"model.scene_graph": False})
     run_stages(root, "clip", "annotate", "extract", *recipe.LATER_STAGES)
     return root

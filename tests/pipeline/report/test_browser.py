@@ -17,7 +17,7 @@ from tests.pipeline.report.awkward import (
     QUESTION,
     SILENT,
 )
-from tests.workspaces import run_stages
+from tests.workspaces import run, run_stages
 
 pytestmark = pytest.mark.system
 expect.set_options(timeout=60_000)  # It only keeps a broken test from hanging.
@@ -158,3 +158,16 @@ def test_the_explanation_works_alone(tab, explained):
         chosen = {tuple(triplet) for triplet, score in graph if score}
         expect(case.locator(".arrow.lit")).to_have_count(len(chosen))
     assert_plays(tab, case.locator(".moment"))
+
+
+def test_with_no_model_the_page_draws_who_plays_when(tab, awkward, tmp_path):
+    video, page = awkward / "data" / "videos" / f"{MARKUP}.mp4", tmp_path / "why.html"
+    run("shrike", "ask", video, QUESTION, "--graphs", "--explain", page, cwd=awkward)
+    tab.set_viewport_size({"width": 360, "height": 800})
+    tab.goto(page.as_uri())
+    expect(tab.locator("h1")).to_have_text(video.name)
+    expect(tab.locator("h2")).to_have_text(QUESTION)
+    expect(tab.locator(".part").first).to_be_visible()
+    tab.locator(".filmstrip button").last.click()
+    assert_plays(tab, tab.locator("#picked .moment"))
+    assert tab.evaluate("document.documentElement.scrollWidth") <= 360

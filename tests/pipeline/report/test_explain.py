@@ -3,6 +3,7 @@ import re
 
 import pytest
 
+from shrike_avqa.pipeline.data.questions import read_questions
 from tests.pipeline.report import reading
 from tests.pipeline.report.awkward import MARKUP, QUESTION, SILENT
 from tests.workspaces import run
@@ -13,9 +14,18 @@ def test_the_page_shows_what_was_printed_and_only_json_is_on_standard_output(exp
     answers = json.loads(done.stdout)
     assert [answer["question"] for answer in answers] == [QUESTION, "How many?"]
     for answer in answers:
-        shown = f"{answer['question']} {answer['answer'].replace('_', ' ')} "
-        assert shown + f"{answer['confidence']:.0%}" in reading.words(page)
+        assert f"{answer['question']} cannot tell {answer['reason']}" in reading.words(page)
     assert page.as_uri() in done.stderr
+
+
+def test_an_answer_is_shown_with_its_evidence(awkward, tmp_path):
+    asked, page = read_questions(awkward / "data/questions/train.json")[0], tmp_path / "why.html"
+    video = awkward / "data" / "videos" / f"{asked.video_id}.mp4"
+    done = run("shrike", "ask", video, asked.question, "--json", "--explain", page, cwd=awkward)
+    (answer,) = json.loads(done.stdout)
+    shown = f"{answer['question']} {answer['answer'].replace('_', ' ')} {answer['confidence']:.0%}"
+    assert shown in reading.words(page)
+    assert answer["evidence"] in reading.words(page)
 
 
 def test_it_is_one_file_that_holds_the_video_once(explained):

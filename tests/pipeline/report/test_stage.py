@@ -38,7 +38,10 @@ def test_results_hold_each_splits_figures_and_the_models(awkward):
     assert "Counted as wrong: 1 question without a video" in page
     assert "Generated videos" in page and "Audio logmel" in page and "model.width 512 16" in page
     assert re.search(r"Throughput .* evaluate \d+ questions", page)
-    assert len([*reading.folder(awkward).glob("*.svg")]) == 4
+    assert f"{test['graph_only']:.2f}% graphs only" in page
+    assert (
+        len([*reading.folder(awkward).glob("*.svg")]) == 4 + 3
+    )  # curves, and a split's confidence
 
 
 @pytest.mark.parametrize(
@@ -124,7 +127,9 @@ def test_media_are_sampled_and_graphs_are_not(changed, monkeypatch):
 
 
 def test_without_a_scene_graph_or_a_validation_split(graphless):
-    assert [path.name for path in reading.folder(graphless).glob("*.svg")] == ["answer_loss.svg"]
+    assert [path.name for path in reading.folder(graphless).glob("*_[a-z]*.svg")] == [
+        "answer_loss.svg"
+    ]
     page = words(graphless, "index")
     assert "model.scene_graph true false" in page and "Accuracy on val" not in page
 
