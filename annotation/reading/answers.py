@@ -44,7 +44,7 @@ def read_answer(query: Query, band: Band) -> Reading:
         found = getattr(reader, f"answer_{query.form}")()
     except _CannotTell as error:
         is_closed = query.form in ("compare", "is", "always", "together") and band.hears
-        return Reading("no" if is_closed else None, str(error), 0)
+        return Reading("no" if is_closed else None, reader.reason or str(error), 0)
     if isinstance(found, bool):
         found = "yes" if found != query.negated else "no"
     return Reading(found, reader.reason, reader.firmness, reader.about)

@@ -92,9 +92,12 @@ def _table4(choices: Choices, params: Path) -> Study:
         info = describe(load_settings(params, dotted).annotate)
         name = f"{info.model} ({info.backend})"
         as_annotator, alone = paper.get(info.model, (None, None))
-        name += f", prompt {len(trained) + 1}" if changes.get("prompt") else ""
-        if choices.untrained:
-            trained.append(Variant(f"Read off {name}", dotted, None, "read_graphs", subset=True))
+        if choices.untrained:  # They are numbered, since two may differ in their prompts alone.
+            trained.append(
+                Variant(
+                    f"{len(trained) + 1}. Read off {name}", dotted, None, "read_graphs", subset=True
+                )
+            )
             continue
         trained.append(Variant(f"Graphs by {name}", dotted, as_annotator, subset=True))
         if info.backend != "zero_shot":

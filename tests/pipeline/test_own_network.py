@@ -134,7 +134,7 @@ class Scaled(MyNet):
 
     train("1")
     train("2", "--force", "--single-item")
-    last = "      - artifacts/graph_model\n    params"
+    last = "    params: [model, train_answer,"
     graph.write_text(graph.read_text().replace(last, f"      - scale.txt\n{last}"))
     train("3")
     train("4")
@@ -161,7 +161,7 @@ def test_a_control_hides_the_sound_from_it():
         ("", {"network": "absent:MyNet"}, "no module absent"),
         ("", {"network": "my_nets:Sizes"}, "no torch.nn.Module called Sizes"),
         ("", {"arguments": {"widht": 8}}, "widht"),
-        ("", {"network": "shrike"}, "shrike takes none"),
+        ("", {"network": "shrike"}, "ours take none"),
         ("MyNet.forward = lambda self, videos, *_: videos.loudness", {}, r"logits \[B, answers\]"),
     ],
 )

@@ -64,7 +64,7 @@ def study(root, name, *options):
     ("name", "options", "paper"),
     [
         ("table3", [], [76.43, 77.33, 77.56, None, 78.14]),
-        ("controls", [], [78.14, None, None, None]),
+        ("controls", [], [78.14, None, None, None, None]),
         ("figure6", ["--value", 8, "--value", 10], [77.69, 78.14]),
         ("plus", [], [78.14, None]),
         ("table7", [], [78.14, 76.36]),
@@ -113,6 +113,18 @@ def test_annotators_are_compared_on_a_subset_and_asked_directly(lab, tmp_path):
         "videos",
     ]
     assert len(list((lab / "studies/workspace/data/subset/videos").iterdir())) == 7
+
+
+@pytest.mark.system
+@pytest.mark.xdist_group("studies")
+def test_annotators_are_compared_with_no_training(lab):
+    options = "--untrained", "--subset", 7, "--annotator", "{sound: false}"
+    hearing, deaf = study(lab, "table4", *options)
+    assert (hearing["split"], len(hearing["accuracy"]["All"])) == ("train and val", 1)
+    assert hearing["accuracy"]["Visual"] != [0]
+    assert hearing["accuracy"]["Audio-Visual"] != deaf["accuracy"]["Audio-Visual"]
+    assert hearing["label"] != deaf["label"]
+    assert "train_graph" not in (lab / "studies/last-run.log").read_text()
 
 
 @pytest.mark.system

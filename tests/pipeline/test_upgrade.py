@@ -117,7 +117,7 @@ def test_in_a_checkout_the_old_graph_runs_through_even_with_a_pruned_cache(old, 
 def test_a_language_models_replies_keep_their_keys(released, backend):
     program = (
         "from annotation.backends.registry import identity; import json, pathlib; "
-        "from pipeline.workspace.settings import load_settings; "
+        "from pipeline.settings import load_settings; "
         f"changes = {{'annotate.backend': '{backend}'}}; "
         "print(json.dumps(identity(load_settings(pathlib.Path('params.yaml'), changes).annotate)))"
     )
