@@ -174,6 +174,10 @@ def test_exported_features_and_graphs_train_without_videos(workspace):
     run("shrike", "export", "features", "data/features", cwd=workspace)
     run("shrike", "export", "graphs", "graphs", cwd=workspace)
     assert np.load(workspace / f"data/features/visual_tome14/{VIDEO}.npy").shape == (60, 14, 32)
+    # The files hold no geometry and no loudness, and corrections none of the annotator's doubt.
+    set_params(workspace, IMPORTED | {"features.imported": False, "train_answer.network": "shrike"})
+    for stage in ("train_graph", "train_answer", "evaluate"):
+        run("shrike", "run", stage, cwd=workspace)
     before = outputs(workspace, "evaluation/predictions")
     for video in (workspace / "data/videos").glob("*.mp4"):
         video.unlink()
