@@ -49,8 +49,7 @@ def load_model(
         roots = (here.root if here else None, find_root(path))
         network = import_network(network, [Path.cwd(), *filter(None, roots)])
     own = network or (own_network(here, path) if here else None)
-    is_theirs = here and not here.root.is_relative_to(path.resolve())  # It did not come with it.
-    annotator = here.settings.annotate if here and is_theirs else None
+    annotator = here.settings.annotate if here and not here.came_with(path) else None
     display = Terminal() if progress else Display()
     return Model(load_trained(path, run, own), run, display, annotator)
 

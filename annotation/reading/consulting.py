@@ -46,11 +46,13 @@ class Consulted(NamedTuple):
         return round(1 / (1 + exp(-odds)), 4) if self.reading.answer else 0.0
 
     @property
-    def evidence(self) -> str:
+    def evidence(self) -> str | None:
         """Who is where and plays when, in a line, and who is louder if that was asked."""
+        if self.query is None:
+            return None
         band, about = self.band, self.reading.about
         parts = [describe(band, player) for player in band.players if player in about or not about]
-        if self.query and self.query.measure == "loud":
+        if self.query.measure == "loud":
             parts += [
                 f"{_name(one, band)} is louder than {_name(other, band)} in {wins} of "
                 f"{wins + other.louder[one]} seconds"

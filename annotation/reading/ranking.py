@@ -1,7 +1,6 @@
 """Put players in order of loudness, of playing time, of their entries, or of their places."""
 
 from collections.abc import Sequence
-from math import inf
 
 from shrike_avqa.annotation.reading.band import Band, Player
 from shrike_avqa.annotation.reading.query import Measure
@@ -44,4 +43,4 @@ def ranked(
         other: abs(lead(band, measure, chosen, other)) for other in order if other is not chosen
     }
     tied = [other for other, gap in gaps.items() if not gap]
-    return [chosen, *tied], min(1, *gaps.values(), inf)
+    return [chosen, *tied], min(gaps.values(), default=1)

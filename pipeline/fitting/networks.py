@@ -132,8 +132,8 @@ def load_trained(folder: Path, run: RunSettings, own: Builder | None = None) -> 
 def own_network(workspace: Workspace, folder: Path) -> Builder | None:
     """The user's network for a model, if their params.yaml names it, which is their consent."""
     card, settings = read_answer_card(folder), workspace.settings.train_answer
-    is_theirs = not workspace.root.is_relative_to(folder.resolve())  # It did not come with it.
-    if not (is_theirs and settings.is_own and settings.network == card.settings.network):
+    is_named = settings.is_own and settings.network == card.settings.network
+    if workspace.came_with(folder) or not is_named:
         return None
     if card.network_code != network_code(workspace):
         raise InputError(

@@ -47,7 +47,7 @@ class ReadVideo(NamedTuple):
 
 def answer_of(question: str, found: Consulted, guess: bool = False) -> Answer:
     """With `guess`, as for a benchmark, there is an answer wherever the graphs suggest one."""
-    reading, evidence = found.reading, found.evidence if found.query else None
+    reading, evidence = found.reading, found.evidence
     if reading.answer is None or (reading.reason and not guess):
         return Answer(question, None, 0.0, [], reading.reason, evidence)
     other = {"yes": "no", "no": "yes"}.get(reading.answer)

@@ -61,6 +61,6 @@ def explain(
             ]
         streams = {"visual": out.visual_windows, "audio": out.audio_windows}
         windows = {n: w[0][:, videos.mask[0]].tolist() for n, w in streams.items() if w is not None}
-        evidence = found[row].evidence if found and found[row].query else None
+        evidence = found[row].evidence if found else None
         explanations.append(Explanation(guesses, int(videos.mask.sum()), windows, graphs, evidence))
     return explanations

@@ -75,7 +75,7 @@ class Model:
         corpus, samples, found = self.encode(seen, questions)
         answers = []
         for row, (best, *rest) in enumerate(best_guesses(self.trained, corpus, samples, found)):
-            evidence = found[row].evidence if found and found[row].query else None
+            evidence = found[row].evidence if found else None
             answer = Answer(questions[row], *best, rest, None, evidence)
             answers.append(
                 answer if guess else self._checked(answer, texts[row], seen, found[row:])

@@ -38,8 +38,8 @@ def consult_graphs(
     def band(id: str | None) -> Band:
         if id not in source:
             return NO_GRAPHS
-        own = graphs.uncorrected(source[id])
-        return read_band(graphs.read(source[id]) if corrected or not own.annotator else own)
+        own = None if corrected else graphs.uncorrected(source[id])
+        return read_band(own if own and own.annotator else graphs.read(source[id]))
 
     def is_own(question: Question, id: str | None) -> bool:
         return not question.sound_id or graphs.ids.find(question.sound_id) == id

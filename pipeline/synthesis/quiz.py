@@ -10,9 +10,9 @@ from statistics import fmean
 from typing import NamedTuple
 
 from shrike_avqa.annotation.vocabulary import PLACES
+from shrike_avqa.pipeline.data.spelling import NUMBERS
 from shrike_avqa.pipeline.synthesis.performance import Performance, Player
 
-NUMBERS = ("zero", "one", "two", "three", "four", "five")
 ORDINALS = ("first", "second", "third", "fourth")
 PLAINLY_LOUDER_DB = 2.5  # on average, and louder in three seconds of four
 

@@ -85,6 +85,10 @@ class Workspace:
         """Where a user's own network is looked for, before the installed packages."""
         return [self.root, self.home]
 
+    def came_with(self, folder: Path) -> bool:
+        """Whether it lies in a model's `folder`, so that its settings are not the user's word."""
+        return self.root.is_relative_to(folder.resolve())
+
     def private(self, *parts: str) -> Path:
         """A place for a file that is of this machine alone, and in neither git nor DVC."""
         path = self.root.joinpath(".shrike", *parts)
